@@ -23,7 +23,6 @@ from pilotfish.biometrics.flight import source_scale
 from pilotfish.biometrics.lens import calibrate
 from pilotfish.biometrics.run import Stored, measure_run
 from pilotfish.biometrics.settings import Settings
-from pilotfish.formats.sources import Source
 from pilotfish.geometry import Box, Patch
 from pilotfish.synthetic.presets import FLIGHT
 from pilotfish.synthetic.shark import shark_mask
@@ -122,7 +121,7 @@ def real_tailbeats(data: Path) -> None:
 
 
 def calibration(data: Path, folder: Path, rng: np.random.Generator) -> None:
-    first, absent = np.array([0]), Source("none", "none", folder / "none.jpg", "photo")
+    first = np.array([0])
     known = Settings(calibration=str(folder / "lens.json"), depth_m=0, depth_error_m=0)
     for drone, readings in pd.read_csv(data / "one_metre_object.csv").groupby("uas"):
         early, shares, margins = np.arange(len(readings)) < len(readings) / 2, [], []
@@ -132,7 +131,7 @@ def calibration(data: Path, folder: Path, rng: np.random.Generator) -> None:
             intervals = []
             for row in readings[~half].itertuples():
                 own = replace(known, height_m=row.Baro_raw, launch_height_m=row.Launch_Ht)
-                scale = source_scale(absent, (row.Iw, row.Iw), first, own)
+                scale = source_scale(([], []), "photo", (row.Iw, row.Iw), first, own)
                 length_m = abs(scale.to_metres(np.array([scale.centre + row.Lpix]), first)[0])
                 intervals.append(scale.interval(length_m, first, 0))
             shares.append(np.mean([low <= 1 <= high for low, high in intervals]))

@@ -15,9 +15,9 @@ class Cost:
     peak_gb: float
 
 
-def pilotfish(*arguments: object) -> Cost:
-    """Run a command in a new process, start-up included. Its output goes to standard error."""
-    command = [sys.executable, "-m", "pilotfish", *map(str, arguments)]
+def python(*arguments: object) -> Cost:
+    """Run Python in a new process, start-up included. Its output goes to standard error."""
+    command = [sys.executable, *map(str, arguments)]
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
@@ -25,6 +25,10 @@ def pilotfish(*arguments: object) -> Cost:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     unit = 1 if sys.platform == "darwin" else 1024
     return Cost(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9)
+
+
+def pilotfish(*arguments: object) -> Cost:
+    return python("-m", "pilotfish", *arguments)
 
 
 def track(source: Path, run: Path, *options: str) -> Cost:

@@ -8,10 +8,7 @@ PNG and encode it again, with Pillow's defaults, on one thread.
 
 import argparse
 import io
-import resource
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from itertools import cycle, islice
@@ -19,6 +16,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from commands import pilotfish, python
 from PIL import Image
 
 from pilotfish.formats.annotations.base import Task
@@ -29,14 +27,6 @@ from pilotfish.synthetic.inspection import CLASS_NAMES, Stretch, View
 
 SIZE = (1920, 1080)
 FORMATS = ("index", *WRITERS)
-
-
-def timed(*arguments: object) -> str:
-    """Run Python in a new process, and describe its wall and CPU time."""
-    start, before = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-    cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return f"{time.perf_counter() - start:.1f} s ({cpu_s:.1f} s of CPU)"
 
 
 def make_pool(root: Path, count: int, size: tuple[int, int]) -> list[Path]:
@@ -56,7 +46,7 @@ def open_pool(root: Path, count: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(mask)
     code = "import sys, pilotfish.formats.dataset as d; d.open_dataset(sys.argv[1], 1).by_id"
-    print(f"open {count} images with masks: {timed('-c', code, root)}", flush=True)
+    print(f"open {count} images with masks: {python('-c', code, root).seconds:.1f} s", flush=True)
 
 
 def import_masks(folder: Path, count: int, formats: list[str]) -> None:
@@ -80,11 +70,11 @@ def import_masks(folder: Path, count: int, formats: list[str]) -> None:
                 (export / f"{image.stem}.png").write_bytes(file)
         else:
             tasks = (Task(image, SIZE, mask, False) for image, mask in zip(images, cycle(masks)))
-            WRITERS[name](export, tasks, Classes.named(CLASS_NAMES))
+            WRITERS[name](export, tasks, Classes(CLASS_NAMES))
         source = export / "annotations.zip" if name == "cvat" else export
-        took = timed("-m", "pilotfish", "import-labels", source, "--root", root)
+        took = pilotfish("import-labels", source, "--root", root)
         assert len(list(root.glob("train/masks/*/*.png"))) == count
-        print(f"import {count} masks, {name}: {took}", flush=True)
+        print(f"import {count} masks, {name}: {took.seconds:.1f} s", flush=True)
         shutil.rmtree(root / "train/masks")
 
 

@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="Keep the pool here, for the next time.")
     args, options = parser.parse_known_args()
     choosing.choose = timed(choosing.choose, "selection")
-    choosing.choose_diverse = timed(choosing.choose_diverse, "first selection")
+    start.diverse_batch = timed(start.diverse_batch, "first selection")
     start.count_kinds = timed(start.count_kinds, "describing")
     active_learning.score_images = timed(active_learning.score_images, "scoring")
     active_learning.open_campaign = timed(active_learning.open_campaign, "checking all files")

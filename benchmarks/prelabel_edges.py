@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pilotfish.acquisition.asks import asks_for
+from pilotfish.acquisition.asks import draft_mask
 from pilotfish.formats.dataset import open_dataset
-from pilotfish.formats.pool import Choice
-from pilotfish.labelling.edges import with_refined_edges
+from pilotfish.formats.images import read_image
+from pilotfish.labelling.edges import load_refiner
 from pilotfish.labelling.prelabels import tidy
-from pilotfish.networks.checkpoints import load_runner
+from pilotfish.lightning_modules.stored_segmenter import load_runner
 from pilotfish.networks.iou import class_iou, mean_iou
 
 
@@ -28,17 +28,17 @@ def main() -> None:
     torch.manual_seed(0)
     dataset = open_dataset(args.root)
     samples = dataset.test[:: max(len(dataset.test) // args.images, 1)][: args.images]
-    chosen = [Choice(sample.id, "") for sample in samples]
-    plain = list(asks_for(chosen, dataset, load_runner(args.checkpoint), passes=8))
+    runner, refine = load_runner(args.checkpoint), load_refiner(torch.device("cpu"))
+    drafts = [draft_mask(sample.image, runner, passes=8) for sample in samples]
     start = time.perf_counter()
-    refined = list(with_refined_edges(plain, torch.device("cpu")))
-    print(f"{len(plain)} images, refined in {time.perf_counter() - start:.1f} s")
+    refined = [refine(read_image(s.image), *d) for s, d in zip(samples, drafts, strict=True)]
+    print(f"{len(samples)} images, refined in {time.perf_counter() - start:.1f} s")
     count, wrong = len(dataset.classes), {}
-    for name, asks in (("plain", plain), ("refined", refined)):
+    for name, masks in (("plain", [mask for mask, _ in drafts]), ("refined", refined)):
         confusions = []
-        for ask in asks:
-            truth = dataset.read_mask(ask.sample)
-            pairs = truth.astype(int) * count + tidy(ask.prelabel, truth.shape[::-1])
+        for sample, mask in zip(samples, masks, strict=True):
+            truth = dataset.read_mask(sample)
+            pairs = truth.astype(int) * count + tidy(mask, truth.shape[::-1])
             confusions.append(
                 np.bincount(pairs[truth != 255], minlength=count**2).reshape(count, -1)
             )

@@ -24,12 +24,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pilotfish.acquisition.scoring import Scores, score_images
+from pilotfish.acquisition.scoring import score_images
 from pilotfish.acquisition.uncertainty import evaluating
 from pilotfish.formats.dataset import open_dataset
+from pilotfish.lightning_modules.stored_segmenter import load_runner
 from pilotfish.networks.base import SegmentationNetwork
 from pilotfish.networks.cache import FeatureCache
-from pilotfish.networks.checkpoints import load_runner
 from pilotfish.networks.factory import DEFAULT_ENCODERS, NetworkSpec, build_network
 from pilotfish.networks.runner import Runner
 from pilotfish.precision import fast_dtype
@@ -96,7 +96,7 @@ def main() -> None:
         runner.cache = FeatureCache(Path(scratch, "cache"), network.encoder, 1e10)
 
         def ours() -> np.ndarray:
-            return Scores(*score_images(runner, samples, args.passes)).mutual_information
+            return score_images(runner, samples, args.passes).mutual_information
 
         ways: dict[str, Callable[[], np.ndarray]] = {
             "plain loop": lambda: plain_loop(network, images, args.passes)

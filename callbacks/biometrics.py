@@ -14,6 +14,7 @@ from pilotfish.biometrics.settings import Settings
 from pilotfish.biometrics.source import measure_source, plot_path
 from pilotfish.formats.images import read_image
 from pilotfish.formats.tracks import read_source
+from pilotfish.lightning_modules.flair import Tracked
 
 _PLOTS_LOGGED = 50
 
@@ -33,7 +34,7 @@ class Biometrics(Callback):
             self.stored = Stored(self.settings, self.settings)
         elif self.settings != self.stored.settings:
             logger.info("Keeping the settings that `pilotfish measure` gave this run.")
-        sources = getattr(getattr(trainer, "datamodule", None), "sources", [])
+        sources = trainer.datamodule.sources  # type: ignore[attr-defined]
         kinds = {source.name: source.kind for source in sources}
         self.survey = open_survey(self.stored.settings, kinds)
         self.stored = replace(self.stored, sources=tuple(kinds))
@@ -43,13 +44,7 @@ class Biometrics(Callback):
             self.stored.write(self.run)
 
     def on_predict_batch_end(
-        self,
-        trainer: Trainer,
-        pl_module: LightningModule,
-        outputs: Any,
-        batch: Any,
-        batch_idx: int,
-        dataloader_idx: int = 0,
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Tracked, *_: Any
     ) -> None:
         if folder := outputs.finished:
             measure_source(folder, self.survey.settings_for(read_source(folder).name))

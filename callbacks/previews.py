@@ -2,7 +2,6 @@
 
 import logging
 
-import cv2
 import numpy as np
 from lightning.pytorch import Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -11,9 +10,9 @@ from pilotfish.acquisition.asks import look_at
 from pilotfish.acquisition.campaign import Campaign
 from pilotfish.acquisition.scoring import Scores
 from pilotfish.formats.frames import resize
-from pilotfish.formats.masks import overlay
 from pilotfish.formats.pool import Round
 from pilotfish.networks.runner import Runner, to_mask
+from pilotfish.reports.overlay import heat_map, tint_classes
 
 log = logging.getLogger(__name__)
 
@@ -34,25 +33,26 @@ def log_round(trainer: Trainer, result: Round) -> None:
 
 
 def log_selection(
-    trainer: Trainer, runner: Runner, campaign: Campaign, scores: Scores | None, passes: int
+    trainer: Trainer, runner: Runner, campaign: Campaign, scores: Scores | None
 ) -> None:
     """Show the pool's scores, and chosen images beside their prediction and mutual information."""
+    assert campaign.selection is not None
+    if set_aside := campaign.selection.set_aside:
+        log.info("Set aside %d images; selections.csv lists them.", len(set_aside))
     if not (trainer.is_global_zero and isinstance(trainer.logger, TensorBoardLogger)):
         return
     board, step = trainer.logger.experiment, len(campaign.labelled("train"))
     if scores:
         board.add_histogram("pool/mutual_information", scores.mutual_information, step)
-    assert campaign.selection is not None
     rows = []
     for choice in campaign.selection.chosen[:_PREVIEWS]:
         image = campaign.dataset.by_id[choice.id].image
         if scores:
-            pixels, maps = look_at(image, runner, passes)
-            mask = to_mask(maps.probabilities[0], pixels.shape[1], pixels.shape[0]).cpu().numpy()
-            information = maps.mutual_information[0].cpu().numpy()
-            levels = (255 * information / max(information.max(), 1e-9)).astype(np.uint8)
-            heat = cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)[..., ::-1]
-            panels = [pixels, overlay(pixels, mask, campaign.dataset.classes), heat]
+            pixels, maps = look_at(image, runner, campaign.plan.passes)
+            size = pixels.shape[1], pixels.shape[0]
+            mask = to_mask(maps.probabilities[0], *size).cpu().numpy()
+            heat = heat_map(maps.mutual_information[0].cpu().numpy(), size)
+            panels = [pixels, tint_classes(pixels, mask, campaign.dataset.classes), heat]
         else:
             panels = [runner.read(image)]
         height = max(_PREVIEW_WIDTH_PX * panels[0].shape[0] // panels[0].shape[1], 1)

@@ -1,13 +1,12 @@
 """What a tracking run shows while it works: a progress bar, and pictures in TensorBoard."""
 
-import math
 from typing import Any
 
-import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
 
 from pilotfish.datamodules.survey import STRETCH_FRAMES, Stretch
+from pilotfish.formats.frames import size_within
 from pilotfish.lightning_modules.flair import Tracked
 from pilotfish.progress import progress
 from pilotfish.reports.overlay import draw_animal, draw_label
@@ -20,8 +19,8 @@ class TrackPreviews(Callback):
     """Follows the first rank's sources. A preview outlines tracks that are still on trial too."""
 
     def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        lengths = [task.estimated_frames for task in trainer.datamodule.tasks]  # type: ignore[attr-defined]
-        self.bar = progress(None, "Tracking", sum(lengths), "frame", trainer.is_global_zero)
+        lengths = [source.estimated_frames for source in trainer.datamodule.pending]  # type: ignore[attr-defined]
+        self.bar = progress(None, "Tracking", sum(lengths), "frame")
         self.every = (sum(lengths) // STRETCH_FRAMES + len(lengths)) // MOST_PREVIEWS + 1
 
     def on_predict_batch_end(
@@ -33,7 +32,7 @@ class TrackPreviews(Callback):
         batch_idx: int,
         dataloader_idx: Any = 0,
     ) -> None:
-        source = batch.task.source
+        source = batch.source
         self.bar.total -= batch.start if batch.is_first else 0  # done before a restart
         self.bar.set_postfix_str(source.name, refresh=False)
         self.bar.update(batch.stop - batch.start)
@@ -43,18 +42,9 @@ class TrackPreviews(Callback):
         masks = [mask for mask in outputs.masks if mask.frame == frame.index]
         logger.experiment.add_scalar("tracking/masks in view", len(masks), batch_idx)
         if batch_idx % self.every == 0:
-            zoom = min(PREVIEW_SIDE_PX / frame.box.long_side, 1)
-            canvas = frame.rgb(
-                (math.ceil(frame.width * zoom), math.ceil(frame.height * zoom))
-            ).copy()
+            canvas = frame.rgb(size_within(frame.width, frame.height, PREVIEW_SIDE_PX)).copy()
             for mask in masks:
-                draw_animal(
-                    canvas,
-                    frame.box,
-                    mask.patch,
-                    np.array([complex(*mask.patch.box.centre)]),
-                    mask.track_id,
-                )
+                draw_animal(canvas, frame.box, mask.patch, mask.track_id)
             draw_label(canvas, f"{source.name} {frame.time_s:.1f} s", 0, 0, None)
             logger.experiment.add_image("tracking/preview", canvas, batch_idx, dataformats="HWC")
 

@@ -18,10 +18,9 @@ class TrackWriter(Callback):
         pl_module: LightningModule,
         outputs: Tracked,
         batch: Stretch,
-        batch_idx: int,
-        dataloader_idx: Any = 0,
+        *_: Any,
     ) -> None:
-        source, journal = batch.task.source, batch.task.journal
+        source, journal = batch.source, batch.journal
         if outputs.error:
             trainer.datamodule.fail(source, outputs.error)  # type: ignore[attr-defined]
         elif outputs.confidences is None:
@@ -30,6 +29,6 @@ class TrackWriter(Callback):
         else:
             tracked = TrackedSource.of(source, outputs.confidences, journal.fingerprint)
             masks = outputs.ledger.final_masks(journal.masks(outputs.masks))
-            write_tracks(batch.task.folder, tracked, masks)
+            write_tracks(journal.folder, tracked, masks)
             journal.discard()
-            outputs.finished = batch.task.folder
+            outputs.finished = journal.folder

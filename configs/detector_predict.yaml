@@ -2,5 +2,3 @@
 #   lightning predict --config detector_predict.yaml --ckpt_path best.ckpt --data.source VIDEOS
 job: detector
 output: runs/detections
-trainer:
-  enable_progress_bar: false

@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from jsonargparse.typing import NonNegativeFloat, NonNegativeInt, PositiveInt
-from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader
 
+from pilotfish.datamodules.footage import FootageData
 from pilotfish.detection.examples import Example, split_examples
 from pilotfish.detection.frames import FrameBatch, StoredFrames, collate, stream_frames
 from pilotfish.errors import InputError
 from pilotfish.formats.boxes import read_boxes
 from pilotfish.formats.sources import Source, find_sources
+from pilotfish.formats.survey import unfinished_sources
 
 log = logging.getLogger(__name__)
 
 
-class DetectionData(LightningDataModule):
+class DetectionData(FootageData):
     """Frames for a detector.
 
     Args:
@@ -52,7 +53,6 @@ class DetectionData(LightningDataModule):
         if source is None:
             raise InputError("--data.source is missing. Give a video, a photo or a folder of them.")
         self.sources = find_sources(Path(source), fps)
-        self.pending: list[Source] = self.sources
         self._boxes, self._label = boxes, None if box_label is None else str(box_label)
         self._block_frames, self._empty_ratio = block_frames, empty_ratio
         self._batch_size, self._num_workers = batch_size, num_workers
@@ -67,7 +67,9 @@ class DetectionData(LightningDataModule):
         splits = split_examples(self.sources, boxes, self._block_frames, self._empty_ratio)
         for name, examples in splits.items():
             empty = sum(not example.boxes for example in examples)
-            log.info(f"{name}: {len(examples) - empty} frames with boxes, {empty} taken as empty.")
+            log.info(
+                "%s: %d frames with boxes, %d taken as empty.", name, len(examples) - empty, empty
+            )
         return splits
 
     @cached_property
@@ -94,6 +96,14 @@ class DetectionData(LightningDataModule):
         if self.trainer and self.trainer.state.fn != "predict":
             self._stored([one for split in self.splits.values() for one in split]).store()
 
+    def setup(self, stage: str) -> None:
+        if stage == "predict":
+            self.plan(lambda: unfinished_sources(self.run, self.sources, self.stamp))
+
+    def stamp(self, source: Source) -> str:
+        """Identifies what a source's predicted boxes come from."""
+        return f"{source.fingerprint}-{self.checkpoint_digest}"
+
     def train_dataloader(self) -> DataLoader:
         return self._loader("train")
 
@@ -104,13 +114,9 @@ class DetectionData(LightningDataModule):
         return self._loader("test")
 
     def predict_dataloader(self) -> Iterator[FrameBatch]:
-        """This process's share of the `pending` sources. A broken one is named and passed over."""
-        assert self.trainer is not None
-        for source in self.pending[self.trainer.global_rank :: self.trainer.world_size]:
-            try:
+        for source in self.pending:
+            with self.reading(source):
                 yield from stream_frames(source, self._image_size_px, self._batch_size)
-            except InputError as error:
-                log.error(error)
 
     def transfer_batch_to_device(
         self, batch: FrameBatch, device: Any, dataloader_idx: int
@@ -120,9 +126,7 @@ class DetectionData(LightningDataModule):
         )
 
     def _stored(self, examples: list[Example], augment: bool = False) -> StoredFrames:
-        assert self.trainer is not None
-        folder = Path(self.trainer.default_root_dir) / ".frames"
-        return StoredFrames(examples, folder, self._image_size_px, augment)
+        return StoredFrames(examples, self.run / ".frames", self._image_size_px, augment)
 
     def _loader(self, split: str) -> DataLoader:
         return DataLoader(

@@ -83,7 +83,7 @@ class PoolData(LightningDataModule):
         self.batches = TrainingBatches(
             labelled, self.dataset.read_mask, runner, shape, self.crop_px, seed
         )
-        self.batches.preload(show_progress=self._trainer.is_global_zero)
+        self.batches.preload()
 
     def train_dataloader(self) -> DataLoader[Any]:
         if self.batches is None:  # Lightning asks even when the fit has nothing to train

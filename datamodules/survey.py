@@ -1,19 +1,20 @@
 """A survey's videos and photos, shared out among the ranks and served a few seconds at a time."""
 
+import json
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from lightning.pytorch import LightningDataModule
-
-from pilotfish.errors import InputError
-from pilotfish.formats.boxes import BOXES_FILE, read_boxes
+from pilotfish.datamodules.footage import FootageData
+from pilotfish.formats.boxes import BOXES_FILE, LabelledBox, read_boxes
 from pilotfish.formats.frames import Frame
+from pilotfish.formats.journal import Journal
 from pilotfish.formats.sources import Source, find_sources
-from pilotfish.formats.survey import Task, plan_survey, share_out
+from pilotfish.formats.survey import unfinished_sources
+from pilotfish.ranks import on_rank_zero
 from pilotfish.synthetic.presets import DEMO
 from pilotfish.synthetic.survey import write_survey
 
@@ -26,10 +27,15 @@ STRETCH_FRAMES = 60
 class Stretch:
     """The next frames of a source, from `start` up to `stop`, decoded as they are iterated.
 
-    `state` is the tracker's stored state, given with the first stretch after a restart.
+    Attributes:
+        boxes: The source's, if they take the place of the search.
+        journal: Where its unfinished work is kept, inside its result folder.
+        state: The tracker's stored state, given with the first stretch after a restart.
     """
 
-    task: Task
+    source: Source
+    boxes: list[LabelledBox] | None
+    journal: Journal
     frames: Iterator[Frame]
     start: int
     stop: int
@@ -38,10 +44,10 @@ class Stretch:
 
     @property
     def is_last(self) -> bool:
-        return self.stop == self.task.source.reader.frame_count
+        return self.stop == self.source.reader.frame_count
 
 
-class Survey(LightningDataModule):
+class Survey(FootageData):
     """Drone footage to track.
 
     Args:
@@ -61,7 +67,6 @@ class Survey(LightningDataModule):
     ) -> None:
         super().__init__()
         self.source, self.fps, self.boxes, self.box_label = source, fps, boxes, box_label
-        self.failures: dict[str, str] = {}
 
     def prepare_data(self) -> None:
         if self.source is None:
@@ -70,56 +75,42 @@ class Survey(LightningDataModule):
                 write_survey(self._demo, DEMO)
 
     def setup(self, stage: str) -> None:
-        assert self.trainer is not None
-        self.sources = find_sources(
-            self._demo / "videos" if self.source is None else Path(self.source), self.fps
-        )
-        shares: list[list[Task]] = []
-        if self.trainer.is_global_zero:
-            boxes = (
-                None
-                if self.boxes is None
-                else read_boxes(Path(self.boxes), self.sources, self.box_label)
-            )
-            tasks = plan_survey(self._run, self.sources, boxes)
-            if done := len(self.sources) - len(tasks):
-                state = "Continuing this run" if tasks else "Tracking is complete in this run"
-                log.info("%s: %d of %d sources are done.", state, done, len(self.sources))
-            shares = share_out(tasks, self.trainer.world_size)
-        self.tasks = self.trainer.strategy.broadcast(shares)[self.trainer.global_rank]
+        folder = self._demo / "videos" if self.source is None else Path(self.source)
+        self.sources = find_sources(folder, self.fps)
+        self._boxes = on_rank_zero(self._read_boxes)
+        self.plan(lambda: unfinished_sources(self.run, self.sources, self._stamp))
 
     def predict_dataloader(self) -> Iterator[Stretch]:
-        for task in self.tasks:
-            try:
-                count = task.source.reader.frame_count
-                first, state = task.journal.resume()
-            except InputError as error:
-                self.fail(task.source, error)
-                continue
-            if first:
-                log.info("Continuing %s from frame %d.", task.source.name, first)
-            frames = task.source.reader.frames(first)
-            for start in range(first, count, STRETCH_FRAMES):
-                if task.source.name not in self.failures:
-                    stop = min(start + STRETCH_FRAMES, count)
-                    yield Stretch(
-                        task, islice(frames, stop - start), start, stop, start == first, state
-                    )
+        for source in self.pending:
+            with self.reading(source):
+                yield from self._stretches(source)
 
-    def fail(self, source: Source, error: InputError) -> None:
-        """Give up on one source, so that the others can be finished."""
-        if source.name not in self.failures:
-            log.warning("Skipping %s.", source.name)
-            self.failures[source.name] = f"{source.name}: {error}"
+    def _stretches(self, source: Source) -> Iterator[Stretch]:
+        source.check_square_pixels()
+        count, boxes = source.reader.frame_count, self._boxes.get(source.name)
+        journal = Journal(self.run / source.stem, self._stamp(source))
+        first, state = journal.resume()
+        if first:
+            log.info("Continuing %s from frame %d.", source.name, first)
+        frames = source.reader.frames(first)
+        for start in range(first, count, STRETCH_FRAMES):
+            if source.name in self.failures:
+                return
+            stop = min(start + STRETCH_FRAMES, count)
+            stretch = islice(frames, stop - start)
+            yield Stretch(source, boxes, journal, stretch, start, stop, start == first, state)
 
-    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
-        return batch  # only windows of its frames ever reach the device
+    def _read_boxes(self) -> dict[str, list[LabelledBox]]:
+        if self.boxes is None:
+            return {}
+        return read_boxes(Path(self.boxes), self.sources, self.box_label)
 
-    @property
-    def _run(self) -> Path:
-        assert self.trainer is not None
-        return Path(self.trainer.default_root_dir)
+    def _stamp(self, source: Source) -> str:
+        """Of all the inputs of a source's masks. It is stored, so its parts must not change."""
+        boxes = self._boxes.get(source.name, [])
+        rows = [(one.frame, one.track_id, one.confidence, *astuple(one.box)) for one in boxes]
+        return sha256(json.dumps([source.fingerprint, source.fps, rows]).encode()).hexdigest()[:24]
 
     @property
     def _demo(self) -> Path:
-        return self._run / ".demo"
+        return self.run / ".demo"

@@ -13,9 +13,10 @@ from pilotfish.detection.frames import FrameBatch, box_scale
 from pilotfish.detection.networks import BoxNetwork, build_detector
 from pilotfish.evaluation.average_precision import average_precision
 from pilotfish.formats.boxes import LabelledBox
+from pilotfish.formats.checkpoints import FORMAT
 from pilotfish.geometry import Box
+from pilotfish.ranks import on_each_rank
 
-FORMAT = 1
 _WARM_UP_SHARE = 0.05
 _ENCODER_RATE_SHARE = 0.1
 
@@ -113,9 +114,7 @@ class Detector(LightningModule):
 
     def _log_scores(self, split: str) -> None:
         """Frames are keyed, so the repeats with which DDP evens out its ranks count once."""
-        shares = [self._scored] * self.trainer.world_size
-        if self.trainer.world_size > 1:
-            torch.distributed.all_gather_object(shares, self._scored)
+        shares = on_each_rank(lambda: self._scored)
         frames = {key: boxes for share in shares for key, boxes in share.items()}
         self._scored = {}
         truth, found = (

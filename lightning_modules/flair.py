@@ -6,7 +6,7 @@ from typing import Literal
 
 from lightning.pytorch import LightningModule
 
-from pilotfish.datamodules.survey import Stretch
+from pilotfish.datamodules.survey import Stretch, Survey
 from pilotfish.errors import InputError
 from pilotfish.formats.frames import Frame
 from pilotfish.formats.tracks import TrackMask
@@ -89,12 +89,13 @@ class Flair(LightningModule):
 
     def setup(self, stage: str) -> None:
         """Load only the models that this rank's work needs."""
-        tasks, device = self.trainer.datamodule.tasks, self.trainer.strategy.root_device  # type: ignore[attr-defined]
-        if not tasks:
+        data: Survey = self.trainer.datamodule  # type: ignore[attr-defined]
+        device = self.trainer.strategy.root_device
+        if not data.pending:
             return
         sam = Sam(load_sam(self.sam_size, self.sam_weights), device)
         self.tracker = Tracker(sam, self.whole_frames)
-        if tasks[0].boxes is None:
+        if data.boxes is None:
             clip = Clip(self.clip_model, self.clip_weights, device)
             judge = Judge(clip, *self.prompts, plain=self.fine_grid)
             finder = Finder(sam, judge, self.threshold, self.fine_grid)
@@ -102,13 +103,13 @@ class Flair(LightningModule):
 
     def predict_step(self, stretch: Stretch) -> Tracked:
         if stretch.is_first:
-            boxes, state = stretch.task.boxes, stretch.state
+            boxes, state = stretch.boxes, stretch.state
             self.method = self.aligner if boxes is None else BoxFollower(self.tracker, boxes)
             self.ledger = Ledger.from_bytes(state, self.device) if state else Ledger()
         frame = None
         try:
             for frame in stretch.frames:
-                self.method.advance(self.ledger, stretch.task.source, frame)
+                self.method.advance(self.ledger, stretch.source, frame)
         except InputError as error:
             return Tracked([], self.ledger, None, error=error)
         confidences = self.method.conclude(self.ledger) if stretch.is_last else None

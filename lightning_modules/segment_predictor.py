@@ -9,7 +9,7 @@ import numpy as np
 from pilotfish.acquisition.uncertainty import identical_passes, sample_passes
 from pilotfish.datamodules.segment import SourceFrame
 from pilotfish.errors import InputError
-from pilotfish.lightning_modules.segmenter import StoredSegmenter
+from pilotfish.lightning_modules.stored_segmenter import StoredSegmenter
 from pilotfish.networks.runner import to_mask
 
 

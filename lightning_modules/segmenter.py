@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torchmetrics.classification import MulticlassConfusionMatrix
@@ -16,62 +13,23 @@ from torchmetrics.classification import MulticlassConfusionMatrix
 from pilotfish.acquisition.uncertainty import evaluating
 from pilotfish.datamodules.pool import PoolData
 from pilotfish.errors import InputError
-from pilotfish.formats.classes import IGNORE, Classes
+from pilotfish.formats.checkpoints import read_checkpoint
+from pilotfish.formats.classes import IGNORE
 from pilotfish.formats.dataset import Sample
-from pilotfish.networks import checkpoints
+from pilotfish.lightning_modules.stored_segmenter import StoredSegmenter
 from pilotfish.networks.batches import TrainingBatch
 from pilotfish.networks.cache import FeatureCache
-from pilotfish.networks.factory import DEFAULT_ENCODERS, Architecture, NetworkSpec, build_network
+from pilotfish.networks.factory import DEFAULT_ENCODERS, Architecture, NetworkSpec
 from pilotfish.networks.frozen import FrozenViT
 from pilotfish.networks.iou import class_iou, mean_iou
 from pilotfish.networks.loss import segmentation_loss
-from pilotfish.networks.runner import Runner, to_mask
-from pilotfish.precision import fast_dtype
+from pilotfish.networks.runner import to_mask
+from pilotfish.progress import progress
+from pilotfish.ranks import on_each_rank, own_share
 from pilotfish.weights import cache_folder
 
 _WARM_UP_SHARE = 0.03
 _LOG_EVERY_STEPS = 25
-
-
-class StoredSegmenter(LightningModule):
-    """A network that its checkpoint describes in full, so that loading needs no option or download.
-
-    Args:
-        mixed_precision: Compute in bfloat16 where the hardware is fast at it.
-    """
-
-    spec: NetworkSpec
-    classes: Classes
-    runner: Runner
-
-    def __init__(self, mixed_precision: bool = True) -> None:
-        super().__init__()
-        self.mixed_precision = mixed_precision
-
-    def forward(self, images: Tensor) -> Tensor:
-        """Logits ``(N, classes, H, W)`` for normalised images ``(N, 3, H, W)``."""
-        return self.network(images)
-
-    def build(self, pretrained: bool = False, weights: Path | None = None) -> None:
-        """Create the network for `spec` and `classes`."""
-        self.network = build_network(self.spec, len(self.classes), pretrained, weights)
-        device = self._trainer.strategy.root_device if self._trainer else None
-        dtype = fast_dtype(device) if device and self.mixed_precision else torch.float32
-        self.runner = Runner(self.network, self.spec.image_side_px, dtype)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["segmenter"] = {
-            "format": checkpoints.FORMAT,
-            "network": asdict(self.spec),
-            "classes": list(self.classes.names),
-            "colours": dict(self.classes.labelmap),
-        }
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        stored = checkpoint["segmenter"]
-        self.spec = NetworkSpec(**stored["network"])
-        self.classes = Classes(tuple(stored["classes"]), stored["colours"])
-        self.build()
 
 
 class Segmenter(StoredSegmenter):
@@ -133,7 +91,7 @@ class Segmenter(StoredSegmenter):
         """Take the weights of an earlier round of this fit."""
         if not path.is_file():
             raise InputError(f"{path} is missing. Put it back, or give a new --output.")
-        checkpoint = checkpoints.read_checkpoint(path)
+        checkpoint = read_checkpoint(path, "segmenter")
         if tuple(checkpoint["segmenter"]["classes"]) != self.classes.names:
             raise InputError(f"classes.txt has changed since {path}. Give a new --output.")
         self.load_state_dict(checkpoint["state_dict"])
@@ -178,6 +136,12 @@ class Segmenter(StoredSegmenter):
                 step = (self.data.round - 1) * self.data.steps + batch_idx
                 logger.log_metrics({"train/loss": loss.item()}, step)
         return loss
+
+    def evaluate(self, samples: list[Sample]) -> list[float | None]:
+        """Each class's IoU on labelled samples, which the ranks share."""
+        own = own_share(samples)
+        pairs = progress(self.predict_masks(own), "Evaluating", len(own))
+        return class_iou(torch.stack(on_each_rank(lambda: self.confusion(pairs).cpu())).sum(0))
 
     def predict_masks(self, samples: list[Sample]) -> Iterator[tuple[Tensor, np.ndarray]]:
         """The prediction for each labelled sample at its full size, with its truth."""

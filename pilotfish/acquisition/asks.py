@@ -1,31 +1,52 @@
-"""What a model makes of chosen images, for the people who will label them."""
+"""Asking people for the chosen images' masks, with what the model makes of those images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from pilotfish.acquisition.campaign import Campaign
+from pilotfish.acquisition.plan import Plan
 from pilotfish.acquisition.uncertainty import Uncertainty, evaluating, sample_passes
-from pilotfish.formats.dataset import Dataset
-from pilotfish.formats.images import image_size
-from pilotfish.formats.pool import Choice
-from pilotfish.labelling.request import Ask
+from pilotfish.formats.images import image_size, read_image
+from pilotfish.labelling.package import Ask
+from pilotfish.labelling.request import read_request, write_request
 from pilotfish.networks.runner import Runner, to_mask
 
 
-def asks_for(
-    chosen: Sequence[Choice], dataset: Dataset, runner: Runner | None, passes: int
-) -> Iterator[Ask]:
-    """Each image with its reason, and with a pre-label and an entropy map if there is a model."""
-    for choice in chosen:
-        sample = dataset.by_id[choice.id]
-        if runner is None:
-            yield Ask(sample, choice.reason)
-            continue
-        _, maps = look_at(sample.image, runner, passes)
-        prelabel = to_mask(maps.probabilities[0], *image_size(sample.image))
-        yield Ask(sample, choice.reason, prelabel.cpu().numpy(), maps.entropy[0].cpu().numpy())
+def ask_people(run: Path, campaign: Campaign, model: Callable[[], Runner]) -> str:
+    """Make sure that the round's request exists. Returns what to do next, if it is still open."""
+    dataset, selection = campaign.dataset, campaign.selection
+    if campaign.state.simulation or not (selection and selection.chosen):
+        return ""
+    chosen = [choice for choice in selection.chosen if choice.id in dataset.by_id]
+    request = read_request(run, campaign.number)
+    if not request or any(choice.id not in request.files for choice in chosen):
+        asks: Iterable[Ask] = [Ask(dataset.by_id[choice.id], choice.reason) for choice in chosen]
+        if campaign.state.rounds:
+            asks = _with_prelabels(asks, model(), campaign.plan)
+        request = write_request(run, campaign.number, dataset, asks)
+    return "" if request.progress(dataset).ready else request.instructions(dataset)
+
+
+def _with_prelabels(asks: Iterable[Ask], runner: Runner, plan: Plan) -> Iterator[Ask]:
+    from pilotfish.labelling.edges import load_refiner  # SAM 2 is slow to import
+
+    refine = load_refiner(runner.device) if plan.refine_prelabels else None
+    for ask in asks:
+        prelabel, entropy = draft_mask(ask.sample.image, runner, plan.passes)
+        if refine:
+            prelabel = refine(read_image(ask.sample.image), prelabel, entropy)
+        yield replace(ask, prelabel=prelabel, uncertainty=entropy)
+
+
+def draft_mask(image: Path, runner: Runner, passes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the passes as a mask at the image's own size, and its entropy."""
+    _, maps = look_at(image, runner, passes)
+    mask = to_mask(maps.probabilities[0], *image_size(image))
+    return mask.cpu().numpy(), maps.entropy[0].cpu().numpy()
 
 
 def look_at(image: Path, runner: Runner, passes: int) -> tuple[np.ndarray, Uncertainty]:

@@ -1,48 +1,15 @@
 """The book-keeping of a run: which masks may be used, what is left to spend, and when to stop."""
 
-import logging
-import math
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Literal
+
+import numpy as np
 
 from pilotfish.acquisition import inputs
+from pilotfish.acquisition.plan import Plan, count_of
 from pilotfish.errors import InputError
 from pilotfish.formats.dataset import Dataset, Sample, Split
-from pilotfish.formats.pool import PoolState, Selection, read_pool_state
-from pilotfish.labelling.holdout import hold_out
-
-log = logging.getLogger(__name__)
-
-Strategy = Literal["balanced", "top_k", "threshold", "entropy", "random", "every_nth"]
-NOTHING_SELECTED = "The last round selected nothing: no image scored above the threshold."
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What the user asked for. The active-learning callback describes the fields."""
-
-    strategy: Strategy
-    budget: int | float
-    rounds: int
-    start: int | float | None
-    held_out_share: float
-    label_above_std: float
-    set_aside: bool
-    match: PoolState | None
-    seed: int
-
-    @property
-    def val_is_pool(self) -> bool:
-        """Whether validation masks are asked for, like training masks."""
-        return (self.match.strategy if self.match else self.strategy) == "threshold"
-
-
-def count_of(amount: int | float, total: int) -> int:
-    """An amount is a count, or a fraction of `total` if it is a float of up to 1."""
-    return math.floor(
-        amount * total + 1e-6 if isinstance(amount, float) and amount <= 1 else amount
-    )
+from pilotfish.formats.pool import PoolState, Round, Selection
+from pilotfish.networks.iou import mean_iou
 
 
 @dataclass
@@ -50,6 +17,7 @@ class Campaign:
     """A plan, its data set and how far it has come. It writes nothing."""
 
     plan: Plan
+    seed: int
     dataset: Dataset
     state: PoolState
 
@@ -92,8 +60,10 @@ class Campaign:
     def counts(self) -> tuple[int, int]:
         """How many training and validation images to choose, for rules that take a count."""
         plan, first = self.plan, self.number == 1
-        if plan.match:
-            splits = [c.id.partition("/")[0] for c in plan.match.selections[self.number - 1].chosen]
+        if plan.matched:
+            splits = [
+                c.id.partition("/")[0] for c in plan.matched.selections[self.number - 1].chosen
+            ]
             return splits.count("train"), splits.count("val")
         count = max(self.budget_left // max(plan.rounds - self.number + 1, 1), 1)
         if first and plan.start is not None:
@@ -138,13 +108,34 @@ class Campaign:
             return "No image is left to ask for."
         if self.budget_left <= 0:
             return f"The budget of {state.budget} masks is spent."
-        rounds = len(plan.match.rounds) if plan.match else plan.rounds
+        rounds = len(plan.matched.rounds) if plan.matched else plan.rounds
         return f"All {rounds} rounds are done." if len(state.rounds) >= rounds else ""
 
     def masks_digest(self) -> str:
         """Changes when a round would see other classes, images or masks."""
         samples = [*self.labelled("train"), *self.labelled("val"), *self.labelled("test")]
         return inputs.digest(samples, masks=True, extra=self.dataset.classes.names)
+
+    def round_seed(self, rank: int) -> int:
+        """A seed of the next round's own."""
+        return int(np.random.SeedSequence([self.seed, self.number, rank]).generate_state(1)[0])
+
+    def finish_round(
+        self, val_ious: list[float | None], test_ious: list[float | None], masks: str
+    ) -> Round:
+        """Record the round that was trained, with each class's IoU and its `masks_digest`."""
+        result = Round(
+            number=self.number,
+            labelled_train=len(self.labelled("train")),
+            labelled_val=len(self.labelled("val")),
+            labelled_test=sum(s.id in self.state.held_out for s in self.labelled("test")),
+            val_miou=mean_iou(val_ious),
+            test_miou=mean_iou(test_ious),
+            test_iou=dict(zip(self.dataset.classes.names, test_ious, strict=True)),
+            masks=masks,
+        )
+        self.update(rounds=(*self.state.rounds, result))
+        return result
 
     def update(self, **changes: object) -> None:
         """Replace fields of the state."""
@@ -156,86 +147,3 @@ class Campaign:
 
     def _is_pool(self, split: Split) -> bool:
         return split == "train" or (split == "val" and self.plan.val_is_pool)
-
-
-def open_campaign(run: Path, plan: Plan, dataset: Dataset, simulate: bool | None) -> Campaign:
-    """Continue the run in a folder, or begin one."""
-    state = read_pool_state(run)
-    campaign = _resume(run, plan, dataset, state) if state else _begin(plan, dataset, simulate)
-    dataset, state = campaign.dataset, campaign.state
-    if (test_images := inputs.digest(dataset.test, masks=False)) != state.test_images:
-        campaign.update(test_images=test_images, leaks=inputs.find_leaks(dataset))
-    if state.rounds and not (state.simulation or campaign.selection):
-        _take_in_late_masks(campaign)
-    if not campaign.selection and not state.rounds and campaign.labelled("train"):
-        campaign.select(Selection())  # the masks that exist are the starting set
-    return campaign
-
-
-def _begin(plan: Plan, dataset: Dataset, simulate: bool | None) -> Campaign:
-    if not dataset.train:
-        raise InputError(f"{dataset.root / 'train' / 'images'} holds no usable image. Add some.")
-    unlabelled = [sample for sample in dataset.train if not sample.labelled]
-    if simulate and unlabelled:
-        raise InputError(
-            f"--data.simulate true needs a mask for every pool image, but {len(unlabelled)} have "
-            f"none, such as {unlabelled[0].image}. Leave the option out to ask people for masks."
-        )
-    simulation = not (unlabelled or dataset.model_labelled) if simulate is None else simulate
-    inputs.check_masks(dataset)
-    budget = plan.match.budget if plan.match else count_of(plan.budget, len(dataset.train))
-    if budget < 1 and (simulation or unlabelled):
-        raise InputError(
-            f"--active_learning.budget {plan.budget} of {len(dataset.train)} images is less than "
-            "one mask. Give a larger fraction, or a count."
-        )
-    budget = min(budget, len(dataset.train) + plan.val_is_pool * len(dataset.val))
-    will_ask = unlabelled and (plan.rounds > 1 or len(unlabelled) == len(dataset.train))
-    if will_ask and plan.held_out_share:
-        count = min(max(round(plan.held_out_share * budget), 2), (budget - plan.rounds) // 2)
-        val_count = 0 if plan.val_is_pool and dataset.val else count
-        dataset = hold_out(dataset, val_count, count, plan.seed)
-    held_out = [s.id for s in dataset.asked_held_out if not s.labelled and not simulation]
-    state = PoolState(
-        root=str(dataset.root.resolve()),
-        strategy=plan.strategy,
-        simulation=simulation,
-        budget=budget,
-        inputs=_fixed_inputs(dataset, simulation),
-        held_out=held_out,
-        test_images="",
-        leaks={},
-    )
-    return Campaign(plan, dataset, state)
-
-
-def _resume(run: Path, plan: Plan, dataset: Dataset, state: PoolState) -> Campaign:
-    if _fixed_inputs(dataset, state.simulation) != state.inputs:
-        what = "images, masks or classes" if state.simulation else "pool images"
-        raise InputError(
-            f"The {what} in {dataset.root} have changed since the run in {run} began with "
-            f"{state.root}. Give a new --output: no mask is lost, as all are in the data set."
-        )
-    campaign = Campaign(plan, dataset, replace(state, root=str(dataset.root.resolve())))
-    if not state.simulation:
-        inputs.check_masks(dataset)
-    if state.set_aside and not plan.set_aside:
-        log.info("%d images that were set aside are back in the pool.", len(state.set_aside))
-        campaign.update(restored=len(state.selections), finished="")
-    return campaign
-
-
-def _take_in_late_masks(campaign: Campaign) -> None:
-    """Train again if masks were added or corrected after the last round."""
-    state = campaign.state
-    if campaign.masks_digest() != state.rounds[-1].masks:
-        log.info("Masks have changed since round %d, so it is trained again.", len(state.rounds))
-        campaign.update(rounds=state.rounds[:-1], finished="")
-
-
-def _fixed_inputs(dataset: Dataset, simulation: bool) -> str:
-    if simulation:
-        samples = [*dataset.train, *dataset.val, *dataset.test]
-        return inputs.digest(samples, masks=True, extra=dataset.classes.names)
-    pool = [s for s in (*dataset.train, *dataset.unused) if s.split == "train"]
-    return inputs.digest(sorted(pool, key=lambda sample: sample.id), masks=False)

@@ -2,21 +2,20 @@
 
 import numpy as np
 
-from pilotfish.acquisition import rules
+from pilotfish.acquisition import rules, start
 from pilotfish.acquisition.campaign import Campaign
 from pilotfish.acquisition.coverage import cover
 from pilotfish.acquisition.scoring import Scores
-from pilotfish.acquisition.start import diverse_batch
 from pilotfish.formats.dataset import Sample, Split
 from pilotfish.formats.pool import Choice, Selection
-
-SCORED = ("balanced", "top_k", "threshold", "entropy")
+from pilotfish.networks.runner import Runner
+from pilotfish.ranks import on_rank_zero
 
 
 def to_score(campaign: Campaign) -> list[Sample]:
     """The images whose scores `choose` needs, in the order in which it expects them."""
     strategy = campaign.plan.strategy
-    if strategy not in SCORED or campaign.number == 1:
+    if not campaign.plan.uses_scores or campaign.number == 1:
         return []
     samples = campaign.candidates("train")
     if strategy in ("balanced", "threshold"):
@@ -47,16 +46,18 @@ def choose(campaign: Campaign, scores: Scores | None) -> Selection:
     return Selection((*chosen, *_at_random(campaign, "val", val_count)))
 
 
-def choose_diverse(campaign: Campaign, shares: np.ndarray) -> Selection:
+def choose_diverse(campaign: Campaign, runner: Runner, seed: int) -> Selection:
     """The first selection of `balanced`, from the kinds of patch in each candidate."""
     samples = campaign.candidates("train")
-    picks = diverse_batch(shares, campaign.counts()[0], campaign.plan.seed)
+    kinds = on_rank_zero(lambda: start.learn_kinds(runner, samples, seed))
+    shares = start.count_kinds(runner, samples, kinds)
+    picks = on_rank_zero(lambda: start.diverse_batch(shares, campaign.counts()[0], campaign.seed))
     return Selection(tuple(Choice(samples[i].id, "Part of a diverse first batch.") for i in picks))
 
 
 def _at_random(campaign: Campaign, split: Split, count: int) -> list[Choice]:
     candidates = campaign.candidates(split)
-    rng = np.random.default_rng([campaign.plan.seed, campaign.number, split == "val"])
+    rng = np.random.default_rng([campaign.seed, campaign.number, split == "val"])
     order = rng.permutation(len(candidates))
     return [Choice(candidates[i].id, "Chosen at random.") for i in order[:count]]
 
@@ -65,7 +66,7 @@ def _every_nth(campaign: Campaign, count: int) -> list[Choice]:
     pool, free = campaign.pool("train"), {sample.id for sample in campaign.candidates("train")}
     candidate = np.array([sample.id in free for sample in pool])
     total = len(campaign.labelled("train")) + campaign.budget_left
-    phase = np.random.default_rng(campaign.plan.seed).random()
+    phase = np.random.default_rng(campaign.seed).random()
     chosen = rules.every_nth(candidate, count, total, phase)
     return [Choice(pool[i].id, "Evenly spaced in name order.") for i in chosen]
 

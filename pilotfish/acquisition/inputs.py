@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -16,6 +15,7 @@ from pilotfish.formats.dataset import Dataset, Sample
 from pilotfish.formats.files import fingerprint
 from pilotfish.formats.masks import present_ids
 from pilotfish.progress import progress
+from pilotfish.wording import listing
 
 log = logging.getLogger(__name__)
 
@@ -64,12 +64,9 @@ def find_leaks(dataset: Dataset) -> dict[str, str]:
             "Remove the test images from the pool, and add others."
         )
     if leaks:
-        listed = "".join(f"\n  {copy} is a copy of {of}" for copy, of in islice(leaks.items(), 10))
         log.warning(
-            "%d pool images are also test images, and are kept out of the pool "
-            "(selections.csv lists all):%s",
-            len(leaks),
-            listed,
+            "These pool images are also test images, and are kept out (see selections.csv):\n%s",
+            listing([f"{copy} is a copy of {of}" for copy, of in leaks.items()], 10),
         )
     return leaks
 

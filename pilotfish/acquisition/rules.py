@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pilotfish.spacing import evenly
+
 SET_ASIDE_BELOW_STD = 1.5
 
 
@@ -16,18 +18,13 @@ def every_nth(candidate: np.ndarray, count: int, total: int, phase: float) -> np
     The grid is the same in every round, so the last round ends with exactly every nth image.
     `phase`, from 0 to below 1, shifts it.
     """
-    grid = _evenly(np.arange(len(candidate)), total, phase)
-    chosen = _evenly(grid[candidate[grid]], count, 0.5)
+    grid = evenly(np.arange(len(candidate)), total, phase)
+    chosen = evenly(grid[candidate[grid]], count)
     others = np.setdiff1d(np.flatnonzero(candidate), chosen)
-    return np.concatenate([chosen, _evenly(others, count - len(chosen), 0.5)])
+    return np.concatenate([chosen, evenly(others, count - len(chosen))])
 
 
 def thresholds(labelled_scores: np.ndarray, label_above_std: float) -> tuple[float, float]:
     """The scores below which the paper sets an image aside, and above which it labels one."""
     mean, deviation = float(labelled_scores.mean()), float(labelled_scores.std())
     return mean - SET_ASIDE_BELOW_STD * deviation, mean + label_above_std * deviation
-
-
-def _evenly(items: np.ndarray, count: int, phase: float) -> np.ndarray:
-    count = min(count, len(items))
-    return items[(np.arange(count) * len(items) + int(phase * len(items))) // max(count, 1)]

@@ -13,6 +13,7 @@ from pilotfish.acquisition.uncertainty import evaluating, sample_passes
 from pilotfish.formats.dataset import Sample
 from pilotfish.networks.runner import Encoded, Runner
 from pilotfish.progress import progress
+from pilotfish.ranks import on_each_rank, own_share
 
 _DESCRIPTOR_VALUES = 1.5e8  # for a whole pool, at two bytes each
 _DESCRIPTOR_LENGTHS = (16, 384)
@@ -39,12 +40,10 @@ class Scores:
     class_features: np.ndarray
 
 
-def score_images(
-    runner: Runner, samples: Sequence[Sample], passes: int, rank: int = 0, ranks: int = 1
-) -> list[np.ndarray]:
-    """The columns of `Scores` for one rank's share of the samples."""
+def score_images(runner: Runner, samples: Sequence[Sample], passes: int) -> Scores:
+    """Score samples with `passes` dropout passes each. The ranks share the work."""
     score = partial(_score_batch, runner, passes, len(samples))
-    return measure_images(runner, samples, score, "Scoring the pool", rank, ranks)
+    return Scores(*measure_images(runner, samples, score, "Scoring the pool"))
 
 
 def measure_images(
@@ -52,24 +51,26 @@ def measure_images(
     samples: Sequence[Sample],
     measure: Callable[[Encoded], list[Tensor]],
     title: str,
-    rank: int,
-    ranks: int,
 ) -> list[np.ndarray]:
-    """Columns with a row for each of ``samples[rank::ranks]``, or no columns if there is none."""
-    paths = [sample.image for sample in samples[rank::ranks]]
-    columns: list[np.ndarray] = []
-    with evaluating(runner.network), progress(None, title, len(paths), show=rank == 0) as bar:
-        for batch in runner.encode_files(paths, with_pixels=False):
-            rows = [values.cpu().numpy() for values in measure(batch)]
-            columns = columns or _empty(rows, len(paths))
-            for column, values in zip(columns, rows, strict=True):
-                column[batch.positions] = values
-            bar.update(len(batch.positions))
-    return columns
+    """The columns that `measure` gives, with a row for each sample. The ranks share the work."""
+
+    def own_columns() -> list[np.ndarray]:
+        paths = [sample.image for sample in own_share(samples)]
+        columns: list[np.ndarray] = []
+        with evaluating(runner.network), progress(None, title, len(paths)) as bar:
+            for batch in runner.encode_files(paths, with_pixels=False):
+                rows = [values.cpu().numpy() for values in measure(batch)]
+                columns = columns or _empty(rows, len(paths))
+                for column, values in zip(columns, rows, strict=True):
+                    column[batch.positions] = values
+                bar.update(len(batch.positions))
+        return columns
+
+    return join_ranks(on_each_rank(own_columns))
 
 
 def join_ranks(shares: Sequence[list[np.ndarray]]) -> list[np.ndarray]:
-    """Put the columns of all ranks back into the order of the samples."""
+    """Put the columns of all ranks back in the samples' order. A rank with no sample has none."""
     if len(shares) == 1:
         return shares[0]
     joined = _empty(shares[0], sum(len(share[0]) for share in shares if share))

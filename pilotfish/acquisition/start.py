@@ -45,10 +45,8 @@ def learn_kinds(runner: Runner, samples: Sequence[Sample], seed: int) -> np.ndar
     return centres / (np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9)
 
 
-def count_kinds(
-    runner: Runner, samples: Sequence[Sample], kinds: np.ndarray, rank: int = 0, ranks: int = 1
-) -> list[np.ndarray]:
-    """One column for a rank's images: the share of each that each kind takes, ``(N, kinds)``."""
+def count_kinds(runner: Runner, samples: Sequence[Sample], kinds: np.ndarray) -> np.ndarray:
+    """The share of each image that each kind takes, ``(N, kinds)``."""
     centres = torch.from_numpy(kinds).to(runner.device)
 
     def count(batch: Encoded) -> list[Tensor]:
@@ -56,7 +54,7 @@ def count_kinds(
         shares = centres.new_zeros(len(nearest), len(centres))
         return [shares.scatter_add_(1, nearest, centres.new_ones(nearest.shape)) / nearest.shape[1]]
 
-    return measure_images(runner, samples, count, "Describing the pool", rank, ranks)
+    return measure_images(runner, samples, count, "Describing the pool")[0]
 
 
 def diverse_batch(shares: np.ndarray, count: int, seed: int) -> list[int]:

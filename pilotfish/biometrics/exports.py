@@ -12,7 +12,6 @@ import pandas as pd
 
 from pilotfish.biometrics.animal import WIDTHS_AT
 from pilotfish.biometrics.edits import edited_masks
-from pilotfish.biometrics.footage import spread
 from pilotfish.biometrics.run import measure_run
 from pilotfish.biometrics.source import FRAMES_FILE, Summary
 from pilotfish.formats.files import atomic_path
@@ -20,6 +19,7 @@ from pilotfish.formats.runs import open_run
 from pilotfish.formats.tables import write_table
 from pilotfish.formats.tracks import TrackedSource, read_source
 from pilotfish.progress import progress
+from pilotfish.spacing import evenly
 
 _XCERTAINTY_COLUMNS = (
     *("whale_ID", "Image", "TL.pix", "AltitudeBarometer", "AltitudeLaser"),
@@ -146,7 +146,7 @@ def _readings(result: _Result) -> Iterator[dict[str, Any]]:
     for track_id, good in result.good_frames():
         upright = good[~((good["gimbal_pitch_deg"] + 90).abs() > _XCERTAINTY_TILT_DEG)]
         apart = upright.index[~upright["time_s"].astype(int).duplicated()].to_numpy()
-        for frame in upright.loc[spread(apart, _XCERTAINTY_FRAMES)].to_dict("records"):
+        for frame in upright.loc[evenly(apart, _XCERTAINTY_FRAMES)].to_dict("records"):
             yield {
                 "whale_ID": f"{result.stem}_{track_id}",
                 "Image": result.image(frame["frame"]),

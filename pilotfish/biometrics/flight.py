@@ -7,21 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from pilotfish.biometrics.lens import given_lens
+from pilotfish.biometrics.per_video import SurveySettings
 from pilotfish.biometrics.scale import Scale, find_scale
-from pilotfish.biometrics.settings import Settings, Survey
+from pilotfish.biometrics.settings import Settings
 from pilotfish.errors import InputError
 from pilotfish.formats.files import fingerprint
-from pilotfish.formats.sources import Source
+from pilotfish.formats.sources import SourceKind
 from pilotfish.telemetry.log import Log
 from pilotfish.telemetry.matching import match_logs
-from pilotfish.telemetry.reading import load_logs, own_logs, read_log, save_logs
+from pilotfish.telemetry.reading import OwnLogs, read_log
 
 
 def open_survey(
     settings: Settings, sources: Mapping[str, str], unfinished: Sequence[str] = ()
-) -> Survey:
+) -> SurveySettings:
     """Check settings against the sources (kinds, by name), before any long work."""
-    survey = Survey(settings)
+    survey = SurveySettings(settings)
     survey.check_names([*sources, *unfinished])
     for own in (survey.common, *survey.rows.values()):
         own.files()
@@ -38,30 +39,11 @@ def open_survey(
 
 
 def source_scale(
-    source: Source,
-    size: tuple[int, int],
-    times_s: np.ndarray,
-    settings: Settings,
-    copy: Path | None = None,
+    own: OwnLogs, kind: SourceKind, size: tuple[int, int], times_s: np.ndarray, settings: Settings
 ) -> Scale:
-    """Find a source's camera in each frame.
-
-    Args:
-        source: The input, which need not be there any more.
-        size: Its width and height.
-        times_s: Its frames' times.
-        settings: Its own settings.
-        copy: Where to keep its telemetry, for when it is out of reach.
-    """
-    logs: list[Log] = []
-    problems: list[str] = []
-    if source.path.exists():
-        logs, problems = own_logs(source)
-        if copy:
-            save_logs(copy, logs)
-    elif copy and copy.exists():
-        logs = load_logs(copy)
-    if source.kind == "photo":
+    """Find a source's camera in each frame, from its own logs and its own settings."""
+    logs, problems = own
+    if kind == "photo":
         flight, fps = match_logs(logs, times_s), None
     else:
         given = _given_logs(settings)

@@ -22,9 +22,11 @@ from pilotfish.formats.frames import Frame
 from pilotfish.formats.images import write_image
 from pilotfish.formats.sources import Stills
 from pilotfish.formats.tracks import MASKS_FILE, TrackedSource, TrackMask, read_masks
-from pilotfish.formats.video import Video, write_video
+from pilotfish.formats.video import Video
+from pilotfish.formats.video_writer import write_video
 from pilotfish.progress import progress
 from pilotfish.reports.overlay import draw_animal, draw_label, thumbnail
+from pilotfish.spacing import evenly
 
 FORMAT = 1
 OVERLAY_PX = 960
@@ -56,9 +58,9 @@ def load_footage(folder: Path, source: TrackedSource, shapes: np.ndarray, overla
         footage = Footage([Step(**step) for step in stored["steps"]], thumbnails)
         if not overlay or overlay_path(folder, source).exists():
             return footage
-    if len(shapes) and Path(source.path).exists():
+    if len(shapes) and source.footage:
         try:
-            footage = _view(folder, source, shapes, overlay)
+            footage = _view(folder, source, source.footage.reader, shapes, overlay)
         except InputError as error:
             logger.warning("%s gets no overlay and no speeds: %s", source.name, error)
         else:
@@ -72,30 +74,16 @@ def silhouettes(folder: Path, shapes: np.ndarray, indices: set[int]) -> dict[int
     return {i: _thumbnail(None, mask, shapes["centreline"][i]) for i, mask in masks if i in indices}
 
 
-def spread(items: np.ndarray, count: int) -> np.ndarray:
-    """Up to `count` items, from the middles of equal parts."""
-    return (
-        items[np.unique((np.arange(count) + 0.5) * len(items) // count).astype(int)]
-        if len(items)
-        else items
-    )
-
-
-def _view(folder: Path, source: TrackedSource, shapes: np.ndarray, overlay: bool) -> Footage:
+def _view(
+    folder: Path, source: TrackedSource, reader: Video | Stills, shapes: np.ndarray, overlay: bool
+) -> Footage:
     times_s = np.array(source.times_s)
-    reader = source.source.reader
-    if (reader.width, reader.height, reader.frame_count) != (
-        source.width,
-        source.height,
-        len(times_s),
-    ):
-        raise InputError(f"{source.path} has changed since it was tracked.")
     lines, pictured = shapes["centreline"].copy(), set()
     for track_id in np.unique(shapes["track_id"]):
         own = np.flatnonzero(shapes["track_id"] == track_id)
         lines[own] = head_first(shapes[own], times_s[shapes["frame"][own]])["centreline"]
         seconds = np.ptp(times_s[shapes["frame"][own]])
-        pictured |= set(spread(own, int(np.clip(seconds, 4, _THUMBNAILS))).tolist())
+        pictured |= set(evenly(own, int(np.clip(seconds, 4, _THUMBNAILS))).tolist())
 
     zoom = min(1, OVERLAY_PX / max(source.width, source.height))
     size = max(int(source.width * zoom) // 2 * 2, 2), max(int(source.height * zoom) // 2 * 2, 2)
@@ -117,7 +105,7 @@ def _view(folder: Path, source: TrackedSource, shapes: np.ndarray, overlay: bool
                 continue
             canvas = picture()
             for index, mask in masks:
-                draw_animal(canvas, frame.box, mask.patch, lines[index], mask.track_id)
+                draw_animal(canvas, frame.box, mask.patch, mask.track_id, lines[index])
                 x, y = mask.patch.x * zoom, mask.patch.y * zoom
                 draw_label(canvas, str(mask.track_id), x, y, mask.track_id)
             if writer is None:

@@ -14,6 +14,7 @@ from pilotfish.formats.tables import write_table
 from pilotfish.formats.tracks import read_source, result_folders
 from pilotfish.progress import progress
 from pilotfish.reports.tracks_report import write_report
+from pilotfish.wording import some_of
 
 FORMAT = 1
 SETTINGS_FILE = "biometrics.json"
@@ -70,13 +71,7 @@ def measure_run(run: Path, stored: Stored | None = None) -> dict[Path, Summary]:
     )
     write_report(run / REPORT_FILE, summaries, stored.settings, unfinished)
     if unfinished:
-        logger.warning(
-            "Not tracked to the end, and so not in the table: %s%s",
-            *(
-                ", ".join(unfinished[:5]),
-                f" and {len(unfinished) - 5} more" * (len(unfinished) > 5),
-            ),
-        )
+        logger.warning("Not tracked to the end, and so not in the table: %s", some_of(unfinished))
     return summaries
 
 
@@ -87,17 +82,14 @@ def announce(run: Path, summaries: dict[Path, Summary]) -> None:
         for note in summary.notes:
             concerned[note].append(summary.name)
     for note, names in list(concerned.items())[:10]:
-        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        logger.warning("%s%s: %s", names[0], others, note)
+        logger.warning("%s: %s", some_of(names, 1), note)
     if len(concerned) > 10:
         logger.warning("The report has %d more notes.", len(concerned) - 10)
     tracks = [row for summary in summaries.values() for row in summary.tracks]
     logger.info(
         "Animals: %d, with a length in metres: %d. The table is %s; check it in %s",
-        *(
-            len(tracks),
-            sum("length_m" in row for row in tracks),
-            run / TRACKS_FILE,
-            run / REPORT_FILE,
-        ),
+        len(tracks),
+        sum("length_m" in row for row in tracks),
+        run / TRACKS_FILE,
+        run / REPORT_FILE,
     )

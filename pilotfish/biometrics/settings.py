@@ -1,21 +1,15 @@
-"""The `--biometrics.*` options, and a survey's table of them for single videos."""
+"""The `--biometrics.*` options."""
 
-import difflib
-import math
-import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from pilotfish.errors import InputError
-from pilotfish.formats.tables import column_key, read_table
 
 _LENSES = (("camera",), ("focal_length_mm", "sensor_width_mm"), ("focal_35mm",), ("calibration",))
-_PATHS = ("calibration", "telemetry", "laser_log", "per_video")
-# Other columns of a field sheet are ignored, unless they seem meant to set the scale.
-_SETTING_WORDS = ("alt", "height", "launch", "depth", "focal", "lens", "sensor", "offset", "pitch")
-_RANGES = {
+PATHS = ("calibration", "telemetry", "laser_log", "per_video")
+RANGES = {
     "focal_length_mm": (0.5, 2000),
     "sensor_width_mm": (1, 100),
     "focal_35mm": (5, 10_000),
@@ -94,7 +88,7 @@ class Settings:
     overlay: bool = True
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
+        for name, (low, high) in RANGES.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise InputError(f"--biometrics.{name} is {value:g}. Give {low:g} to {high:g}.")
         for pair in (_LENSES[1], ("mass_kg_at_1m", "mass_exponent")):
@@ -104,13 +98,13 @@ class Settings:
         lenses = [f"--biometrics.{lens[0]}" for lens in _LENSES if getattr(self, lens[0])]
         if len(lenses) > 1:
             raise InputError(f"{' and '.join(lenses)} each describe the lens. Give one.")
-        for name in _PATHS:  # so that a run can be measured again from any folder
+        for name in PATHS:  # so that a run can be measured again from any folder
             if value := getattr(self, name):
                 object.__setattr__(self, name, str(Path(value).expanduser().resolve()))
 
     def files(self) -> list[Path]:
         """Return the files that the settings name, or raise if one does not exist."""
-        paths = {name: Path(value) for name in _PATHS if (value := getattr(self, name))}
+        paths = {name: Path(value) for name in PATHS if (value := getattr(self, name))}
         for name, path in paths.items():
             if not path.is_file():
                 raise InputError(
@@ -130,88 +124,3 @@ class Settings:
         """The values that differ from the defaults."""
         defaults = asdict(Settings())
         return {name: value for name, value in asdict(self).items() if value != defaults[name]}
-
-
-class Survey:
-    """Each source's settings: the common ones, changed by its row in the `per_video` table."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.common = replace(settings, per_video=None)
-        settings.files()
-        self.rows = _read_rows(Path(settings.per_video), self.common) if settings.per_video else {}
-
-    def settings_for(self, source: str) -> Settings:
-        """The settings of the source of this name."""
-        return next(
-            (self.rows[key] for key in source_keys(source) if key in self.rows), self.common
-        )
-
-    def check_names(self, sources: Sequence[str]) -> None:
-        """Refuse rows that may reach the wrong source, or miss the right one by a typing error."""
-        named: dict[str, list[str]] = {key: [] for key in self.rows}
-        unlisted: list[str] = []
-        passed_over: dict[str, str] = {}
-        for source in sources:
-            keys = [key for key in dict.fromkeys(source_keys(source)) if key in self.rows]
-            (named[keys[0]] if keys else unlisted).append(source)
-            passed_over |= dict.fromkeys(keys[1:], source)
-        for key, matches in named.items():
-            if len(matches) > 1:
-                raise InputError(
-                    f"{self.settings.per_video}: {key!r} could be {' or '.join(matches[:3])}. "
-                    "Give its folder and extension too."
-                )
-            if not matches and key in passed_over:
-                raise InputError(
-                    f"{self.settings.per_video} has two rows for {passed_over[key]}. Keep one."
-                )
-            if not matches and unlisted:
-                likely = difflib.get_close_matches(key, unlisted, 1, cutoff=0)[0]
-                raise InputError(
-                    f"{self.settings.per_video} has a row for {key!r}, which is not among the "
-                    f"sources, and none for {likely!r}. Correct or remove the row."
-                )
-
-
-def source_keys(source: str) -> list[str]:
-    """What people may call a source, from its whole path down to its bare stem."""
-    path = PurePosixPath(unicodedata.normalize("NFC", source).casefold().replace("\\", "/"))
-    return [str(path), str(path.parent / path.stem), path.name, path.stem]
-
-
-def _read_rows(path: Path, common: Settings) -> dict[str, Settings]:
-    table = read_table(path, ["source"])
-    options = [
-        field.name for field in fields(Settings) if field.name not in ("per_video", "overlay")
-    ]
-    known = {column_key(name) for name in ("source", *options)}
-    for column in table.columns:
-        key = column_key(column)
-        likely = difflib.get_close_matches(column.lower(), options, 1, cutoff=0.7)
-        if key not in known and (likely or any(word in key for word in _SETTING_WORDS)):
-            raise InputError(
-                f"{path} has a column {column!r}, which looks like a setting and is none. "
-                f"Remove it, or name it {' or '.join(likely or options)}."
-            )
-    if not any(name in table for name in options):
-        raise InputError(f"{path} has no column of settings. Add any of {', '.join(options)}.")
-    columns: dict[str, list[Any]] = {}
-    for name in filter(table.__contains__, options):
-        if name in _RANGES:
-            numbers = table.numbers(name, allow_blank=True).tolist()
-            columns[name] = [None if math.isnan(number) else number for number in numbers]
-        else:
-            columns[name] = [text or None for text in table.texts(name)]
-    rows: dict[str, Settings] = {}
-    for row, source in enumerate(table.texts("source")):
-        if not source or source_keys(source)[0] in rows:
-            raise table.error(row, f"source is {source!r}. Give each video one row, by name.")
-        changes = {name: cells[row] for name, cells in columns.items() if cells[row] is not None}
-        for name in changes.keys() & set(_PATHS):
-            changes[name] = str(path.parent / changes[name].replace("\\", "/"))
-        try:
-            rows[source_keys(source)[0]] = common.changed(changes)
-        except InputError as error:
-            raise table.error(row, str(error).replace("--biometrics.", "")) from error
-    return rows

@@ -14,14 +14,15 @@ from pilotfish import __version__
 from pilotfish.biometrics.animal import Animal, measure_animal
 from pilotfish.biometrics.edits import HIDDEN, Edit, apply_edits, read_edits
 from pilotfish.biometrics.flight import source_scale
-from pilotfish.biometrics.footage import Footage, load_footage, silhouettes, spread
+from pilotfish.biometrics.footage import Footage, load_footage, silhouettes
 from pilotfish.biometrics.lens import FULL_FRAME_MM
 from pilotfish.biometrics.settings import Settings
 from pilotfish.biometrics.shapes import STORE, load_shapes
 from pilotfish.formats.files import fingerprint, read_versioned, write_json
 from pilotfish.formats.tables import write_table
 from pilotfish.formats.tracks import MASKS_FILE, TrackedSource, read_source
-from pilotfish.telemetry.reading import own_files
+from pilotfish.spacing import evenly
+from pilotfish.telemetry.reading import own_files, stored_logs
 
 FORMAT = 1
 FRAMES_FILE = "frames.csv"
@@ -78,9 +79,8 @@ def measure_source(folder: Path, settings: Settings) -> Summary:
     animals = []
     if track_ids:
         size, times_s = (source.width, source.height), np.array(source.times_s)
-        scale = source_scale(
-            source.source, size, times_s, settings, folder / STORE / "telemetry.npz"
-        )
+        logs = stored_logs(source.footage, folder / STORE / "telemetry.npz")
+        scale = source_scale(logs, source.kind, size, times_s, settings)
         for track_id, indices in zip(track_ids, members, strict=True):
             track = shapes[indices]
             known: dict[str, Any] = {
@@ -105,9 +105,9 @@ def measure_source(folder: Path, settings: Settings) -> Summary:
 
 def _key(folder: Path, source: TrackedSource, settings: Settings, edits: list[Edit]) -> str:
     files = [folder / MASKS_FILE, *settings.files()]
-    if reachable := Path(source.path).exists():
-        files += [path for path in own_files(source.source) if path != Path(source.path)]
-    parts = [__version__, source.name, source.fingerprint, reachable, asdict(settings)]
+    if source.footage:
+        files += [path for path in own_files(source.footage) if path != source.footage.path]
+    parts = [__version__, source.name, source.fingerprint, bool(source.footage), asdict(settings)]
     parts += [source.confidences, *map(str, edits), *map(fingerprint, files)]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
@@ -152,7 +152,7 @@ def _thumbnails(
     chosen = []
     for indices in members:
         pictured = np.intersect1d(indices, list(footage.thumbnails)).astype(int)
-        chosen.append(spread(pictured if pictured.size else indices, _THUMBNAILS).tolist())
+        chosen.append(evenly(pictured if pictured.size else indices, _THUMBNAILS).tolist())
     missing = {index for indices in chosen for index in indices} - footage.thumbnails.keys()
     jpegs = footage.thumbnails | silhouettes(folder, shapes, missing)
     return [[(int(shapes["frame"][i]), jpegs[i]) for i in indices] for indices in chosen]

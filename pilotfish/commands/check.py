@@ -6,7 +6,6 @@ Only the start and the end of each video are read, so damage in its middle shows
 from collections import defaultdict
 from pathlib import Path
 
-import av
 import numpy as np
 from jsonargparse import ArgumentParser, Namespace
 
@@ -14,7 +13,10 @@ from pilotfish.biometrics.flight import open_survey, source_scale
 from pilotfish.biometrics.settings import Settings
 from pilotfish.errors import InputError
 from pilotfish.formats.sources import Source, find_sources
+from pilotfish.formats.video import Video
 from pilotfish.progress import progress
+from pilotfish.telemetry.reading import own_logs
+from pilotfish.wording import some_of
 
 # Seconds for each frame on two CPU cores, from docs/benchmarks.md.
 _EMPTY_S, _ANIMAL_S, _PHOTO_S = 0.07, 0.125, 1.5
@@ -47,7 +49,7 @@ def run(args: Namespace) -> None:
             said.update(notes)
             print(f"{source.name}:", "\n  ".join(facts + brief))
     for lines, names in photos.items():
-        print(f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}:", "\n  ".join(lines))
+        print(f"{some_of(names, 1)}:", "\n  ".join(lines))
 
     photo_count = sum(map(len, photos.values()))
     least_s, most_s = (photo_count * _PHOTO_S + frames * cost for cost in (_EMPTY_S, _ANIMAL_S))
@@ -58,7 +60,7 @@ def run(args: Namespace) -> None:
         + "."
     )
     if broken:
-        raise InputError(f"These cannot be read: {', '.join(broken)}.")
+        raise InputError(f"These cannot be read: {some_of(broken, 20)}.")
 
 
 def _describe(source: Source, settings: Settings) -> tuple[list[str], list[str]]:
@@ -66,11 +68,13 @@ def _describe(source: Source, settings: Settings) -> tuple[list[str], list[str]]
     reader = source.reader
     count, size = max(reader.declared_frames, 1), (reader.width, reader.height)
     lines = [f"{reader.width}×{reader.height}"]
-    if source.kind == "video":
-        _check_end(source.path, reader.duration_s)
+    source.check_square_pixels()
+    if isinstance(reader, Video):
+        reader.check_end()
     if source.kind != "photo":
         lines[0] += f", {count} frames, {_duration(reader.duration_s)}"
-    scale = source_scale(source, size, np.arange(count) * reader.duration_s / count, settings)
+    times_s = np.arange(count) * reader.duration_s / count
+    scale = source_scale(own_logs(source), source.kind, size, times_s, settings)
     pixel_cm = (100 * scale.frames["distance_m"] / scale.frames["focal_px"]).dropna()
     if source.kind == "photo":  # without what differs between photos, so that they share a line
         lines += [f"Lens: {scale.facts.get('Lens', 'unknown')}"]
@@ -80,25 +84,6 @@ def _describe(source: Source, settings: Settings) -> tuple[list[str], list[str]]
         known = f"{pixel_cm.min():.2f} to {pixel_cm.max():.2f} cm a pixel in {len(pixel_cm)} frames"
         lines += [f"Scale: {known if len(pixel_cm) else 'pixels only'}"]
     return lines, scale.notes
-
-
-def _check_end(path: Path, duration_s: float) -> None:
-    """Raise unless the last key frame decodes and the frames after it are there."""
-    try:
-        with av.open(f"file:{path}", metadata_errors="replace") as container:
-            stream = container.streams.best("video")
-            assert isinstance(stream, av.VideoStream)
-            assert stream.time_base
-            end = (stream.start_time or 0) + round(duration_s / stream.time_base)
-            container.seek(end, stream=stream)
-            packets = [packet for packet in container.demux(stream) if packet.size]
-            reached = max(((p.pts or 0) + (p.duration or 0) for p in packets), default=0)
-            whole = (end - reached) * stream.time_base < 0.25 and not packets[-1].is_corrupt
-            if whole and (stream.decode(packets[0]) or stream.decode(None)):
-                return
-    except (av.FFmpegError, IndexError):
-        pass
-    raise InputError(f"{path} is cut short or damaged at its end. Copy it from the camera again.")
 
 
 def _duration(seconds: float) -> str:

@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 from jsonargparse import ArgumentParser, Namespace
 
-from pilotfish.acquisition.campaign import Strategy
 from pilotfish.acquisition.comparison import Curve, Point, Spread, summarise
+from pilotfish.acquisition.plan import Strategy
 from pilotfish.errors import InputError
 from pilotfish.formats.dataset import open_dataset
 from pilotfish.formats.pool import Round, read_pool_state

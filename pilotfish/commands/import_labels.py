@@ -7,7 +7,8 @@ from typing import Any
 from jsonargparse import ArgumentParser, Namespace
 
 from pilotfish.errors import InputError
-from pilotfish.labelling.importing import ImportReport, import_labels, listing
+from pilotfish.labelling.importing import ImportReport, import_labels
+from pilotfish.wording import counted, listing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -54,9 +55,7 @@ def run(args: Namespace) -> None:
 def _print(report: ImportReport) -> None:
     written = report.outcomes["new"] + report.outcomes["replaced"]
     splits = ", ".join(f"{n} {split}" for split, n in Counter(s.split for s in written).items())
-    print(
-        f"Imported {len(written)} mask{'s' * (len(written) != 1)}{f' ({splits})' * bool(splits)}."
-    )
+    print(f"Imported {counted(len(written), 'mask')}{f' ({splits})' * bool(splits)}.")
     if unchanged := report.outcomes["unchanged"]:
         print(f"Already there: {len(unchanged)}.")
     for samples, heading in (

@@ -8,13 +8,14 @@ from pathlib import Path
 from jsonargparse import ArgumentParser, Namespace
 
 from pilotfish.biometrics.edits import Edit, apply_edits, read_edits, write_edits
+from pilotfish.biometrics.per_video import source_keys
 from pilotfish.biometrics.run import announce, measure_run
-from pilotfish.biometrics.settings import source_keys
 from pilotfish.biometrics.shapes import load_shapes
 from pilotfish.biometrics.source import Summary
 from pilotfish.errors import InputError
 from pilotfish.formats import runs
 from pilotfish.formats.tracks import read_source, result_folders
+from pilotfish.wording import some_of
 
 _USAGE = {
     "drop": "drop TRACK...",
@@ -56,7 +57,7 @@ def _find(run_folder: Path, name: str | None) -> Path:
         listed = [names[folder] for folder in found or names]
         raise InputError(
             f"--source {'is needed' if name is None else f'{name!r} names {len(found)} sources'}. "
-            f"Give one of: {', '.join(listed[:10])}{', ...' if len(listed) > 10 else ''}"
+            f"Give one of: {some_of(listed, 10)}"
         )
     return found[0]
 

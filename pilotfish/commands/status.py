@@ -6,6 +6,7 @@ from jsonargparse import ArgumentParser, Namespace
 
 from pilotfish.formats.pool import PoolState, read_pool_state
 from pilotfish.formats.runs import open_run
+from pilotfish.wording import listing
 
 _BAR_WIDTH = 30
 
@@ -53,7 +54,6 @@ def _next_step(folder: Path, state: PoolState) -> str:
         return go_on
 
     from pilotfish.formats.dataset import open_dataset
-    from pilotfish.labelling.importing import listing
     from pilotfish.labelling.request import read_request
 
     if (request := read_request(folder, number)) is None:

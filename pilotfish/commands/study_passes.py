@@ -65,7 +65,7 @@ def _score(checkpoint: Path, paths: list[Path], passes: list[int], repeats: int)
     import torch  # takes seconds, which a mistyped option should not wait for
 
     from pilotfish.acquisition.uncertainty import sample_passes
-    from pilotfish.networks.checkpoints import load_runner
+    from pilotfish.lightning_modules.stored_segmenter import load_runner
 
     runner = load_runner(checkpoint)
     torch.manual_seed(0)

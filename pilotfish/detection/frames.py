@@ -14,6 +14,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from pilotfish.detection.examples import Example
+from pilotfish.formats.frames import size_within
 from pilotfish.formats.images import read_image, write_image
 from pilotfish.formats.sources import Source
 from pilotfish.progress import progress
@@ -37,10 +38,8 @@ class FrameBatch:
 
 
 def shrunk_size(source: Source, long_side_px: int) -> tuple[int, int]:
-    """The width and height at which a detector sees a source. Nothing is enlarged."""
-    width, height = source.reader.width, source.reader.height
-    scale = min(long_side_px / max(width, height), 1)
-    return max(round(width * scale), 1), max(round(height * scale), 1)
+    """The width and height at which a detector sees a source."""
+    return size_within(source.reader.width, source.reader.height, long_side_px)
 
 
 def box_scale(source: Source, long_side_px: int) -> Tensor:

@@ -11,19 +11,14 @@ import numpy as np
 from PIL import ImageOps
 
 from pilotfish.biometrics.edits import edited_masks
-from pilotfish.errors import InputError
-from pilotfish.formats.box_files import located, yolo_files
+from pilotfish.errors import InputError, located
+from pilotfish.formats.box_files import yolo_files
 from pilotfish.formats.boxes import BOXES_FILE, LabelledBox, read_boxes
 from pilotfish.formats.files import list_files
 from pilotfish.formats.frame_names import FrameNames
 from pilotfish.formats.images import open_image
 from pilotfish.formats.tables import read_table
-from pilotfish.formats.tracks import (
-    MASKS_FILE,
-    TrackedSource,
-    read_source,
-    result_folders,
-)
+from pilotfish.formats.tracks import MASKS_FILE, TrackedSource, read_source, result_folders
 from pilotfish.geometry import Patch
 
 log = logging.getLogger(__name__)

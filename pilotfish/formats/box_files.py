@@ -3,14 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
-from pilotfish.errors import InputError
+from pilotfish.errors import InputError, located
 from pilotfish.formats.files import list_files, read_json, read_text
 from pilotfish.formats.frame_names import FrameNames
 from pilotfish.formats.tables import read_table
@@ -45,18 +44,6 @@ def parse_boxes(path: Path, names: FrameNames) -> Iterator[Entry]:
     if path.is_dir():
         return _yolo(path, names)
     return {".json": _coco, ".xml": _cvat}.get(path.suffix.lower(), _csv)(path, names)
-
-
-@contextmanager
-def located(where: str) -> Iterator[None]:
-    """Name the file and the place in any complaint about what is read in the block."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from error
-    except (KeyError, ValueError, TypeError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{where} cannot be read ({cause}). Export it again.") from error
 
 
 def _csv(path: Path, names: FrameNames) -> Iterator[Entry]:

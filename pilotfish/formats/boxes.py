@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
-from pilotfish.errors import InputError
-from pilotfish.formats.box_files import Entry, located, parse_boxes
+from pilotfish.errors import InputError, located
+from pilotfish.formats.box_files import Entry, parse_boxes
 from pilotfish.formats.frame_names import FrameNames
 from pilotfish.formats.sources import Source
 from pilotfish.formats.tables import write_table

@@ -1,7 +1,6 @@
 """A data set: `classes.txt` and `{train,val,test}/{images,masks}/`, where `train` is the pool."""
 
 import logging
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -12,8 +11,16 @@ from typing import Literal
 import numpy as np
 
 from pilotfish.errors import InputError
-from pilotfish.formats.classes import Classes, read_classes
-from pilotfish.formats.files import list_files, natural_key, read_text, read_versioned, write_json
+from pilotfish.formats.class_files import read_classes
+from pilotfish.formats.classes import Classes
+from pilotfish.formats.files import (
+    folded,
+    list_files,
+    natural_key,
+    read_text,
+    read_versioned,
+    write_json,
+)
 from pilotfish.formats.images import IMAGE_SUFFIXES
 from pilotfish.formats.masks import MASK_SUFFIXES, read_mask
 from pilotfish.formats.sampling import frame_folder, sample_video
@@ -30,7 +37,7 @@ SKIPPED = f"{RECORDS}/skipped.txt"
 MODEL_LABELLED = f"{RECORDS}/model-labelled.txt"
 HOLD_OUT = f"{RECORDS}/holdout.json"
 
-_UNREAD_SUFFIXES = (".avi", ".mpg", ".mpeg", ".wmv", ".asf", ".ts", ".mts", ".webm", ".heic")
+_UNREAD_SUFFIXES = (".heic", ".heif")
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,11 +130,6 @@ class Dataset:
         """The samples in use."""
         return {sample.id: sample for sample in (*self.train, *self.val, *self.test)}
 
-    @cached_property
-    def image_ids(self) -> tuple[str, ...]:
-        """Every image below `train/`: skipping or holding out does not change this."""
-        return tuple(sorted(s.id for s in (*self.train, *self.unused) if s.split == "train"))
-
     @property
     def asked_held_out(self) -> tuple[Sample, ...]:
         """The validation and test images that were chosen to be labelled."""
@@ -187,18 +189,13 @@ def _stem(name: str) -> str:
     return name.rpartition(".")[0]
 
 
-def _key(name: str) -> str:
-    """Names that Windows or macOS take for the same."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def _list_split(root: Path, split: Split, frames_per_s: float | None) -> list[Sample]:
     folder = root / split / "images"
     files = list_files(folder, IMAGE_SUFFIXES + VIDEO_SUFFIXES + _UNREAD_SUFFIXES)
     if unread := [name for name in files if name.lower().endswith(_UNREAD_SUFFIXES)]:
         raise InputError(
             f"{folder / unread[0]} is in a format that cannot be read. Convert it to one of "
-            f"{' '.join(VIDEO_SUFFIXES + IMAGE_SUFFIXES)}, or move it out of the data set."
+            f"{' '.join(IMAGE_SUFFIXES)}, or move it out of the data set."
         )
     names = [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)]
     videos = [name for name in files if name.lower().endswith(VIDEO_SUFFIXES) and frames_per_s]
@@ -218,18 +215,18 @@ def _pair_masks(folder: Path, images: list[str]) -> dict[str, str]:
     """The mask of each image that has one: `a.jpg` takes `a.png`, `a.bmp` or `a.jpg.png`."""
     owners: dict[str, str] = {}
     for name in images:
-        if (other := owners.setdefault(_key(_stem(name)), name)) != name:
+        if (other := owners.setdefault(folded(_stem(name)), name)) != name:
             raise InputError(
                 f"{other} and {name} in {folder / 'images'} would share one mask. Rename one."
             )
-    owners = {_key(name): name for name in images} | owners
+    owners = {folded(name): name for name in images} | owners
     masks: dict[str, str] = {}
     strays = []
     names = list_files(folder / "masks", MASK_SUFFIXES)
     for name in sorted(
         names, key=lambda name: MASK_SUFFIXES.index(f".{name.lower().split('.')[-1]}")
     ):
-        if (image := owners.get(_key(_stem(name)))) is None:
+        if (image := owners.get(folded(_stem(name)))) is None:
             strays.append(name)
         elif image not in masks or name == f"{_stem(image)}.png":
             masks[image] = name

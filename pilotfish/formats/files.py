@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,12 +59,23 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     content = read_json(path)
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise InputError(f"{path} was not written by pilotfish: it has no format version.")
-    if content["format"] > newest:
+    check_format(path, content["format"], newest)
+    return content
+
+
+def check_format(path: Path, version: int, newest: int) -> None:
+    """Refuse a file from a later release."""
+    if version > newest:
         raise InputError(
-            f"{path} has format {content['format']}, and this pilotfish reads up to {newest}. "
+            f"{path} has format {version}, and this pilotfish reads up to {newest}. "
             "Upgrade pilotfish."
         )
-    return content
+
+
+def full_digest(path: Path) -> str:
+    """Identify a file by all of its content. Two models may differ in a small part only."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
 def fingerprint(path: Path) -> str:
@@ -104,3 +116,8 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[str]:
 def natural_key(name: str) -> tuple[str, str]:
     """A sort key under which the numbers in names count by value."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name), name
+
+
+def folded(name: str) -> str:
+    """A name as Windows and macOS compare it: whatever its letter case and form of accents."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,14 +1,15 @@
 """Find the source and frame that a name in an annotation file stands for."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
 from pilotfish.errors import InputError
+from pilotfish.formats.files import folded
 from pilotfish.formats.images import IMAGE_SUFFIXES
 from pilotfish.formats.sources import Source
 from pilotfish.formats.video import VIDEO_SUFFIXES
+from pilotfish.wording import some_of
 
 _LAYOUT_FOLDER = re.compile(r"\.?|images|labels|masks|obj_\w+_data")
 _CVAT_FRAME = re.compile(r"frame_(\d{6,})")
@@ -101,12 +102,11 @@ class FrameNames:
         return None
 
     def _listing(self) -> str:
-        more = f" and {len(self._sources) - 3} more" if len(self._sources) > 3 else ""
-        return f"the sources ({', '.join(source.name for source in self._sources[:3])}{more})"
+        return f"the sources ({some_of([source.name for source in self._sources])})"
 
 
 def _key(name: str) -> _Key:
-    *folders, last = re.split(r"[/\\]", unicodedata.normalize("NFC", name).casefold())
+    *folders, last = re.split(r"[/\\]", folded(name))
     return *(folder for folder in folders if not _LAYOUT_FOLDER.fullmatch(folder)), last
 
 

@@ -45,3 +45,9 @@ def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Resize to (width, height): averaging when shrinking, cubic when enlarging."""
     shrinking = size[0] * size[1] < pixels.shape[0] * pixels.shape[1]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
+
+
+def size_within(width: int, height: int, side_px: int) -> tuple[int, int]:
+    """The size at which the long side is at most `side_px`. Nothing is enlarged."""
+    scale = min(side_px / max(width, height), 1)
+    return max(round(width * scale), 1), max(round(height * scale), 1)

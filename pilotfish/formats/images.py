@@ -1,5 +1,6 @@
 """Photos and frames as upright 8-bit RGB, however they were saved."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,9 +30,13 @@ def read_image(path: Path) -> np.ndarray:
     """Return uint8 RGB of shape (height, width, 3), turned as its EXIF says. Alpha is dropped."""
     with open_image(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "F":
+            raise InputError(f"{path} holds floating-point values. Save it in 8 or 16 bits.")
         if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale
-            grey = (np.asarray(image) >> 8).astype(np.uint8)
-            return np.dstack([grey] * 3)
+            levels = np.asarray(image).clip(0, 2**16 - 1)
+            # Industrial cameras store 10 or 12 bits in such files, which would come out black.
+            bits = next(bits for bits in (8, 10, 12, 16) if levels.max() < 2**bits)
+            return np.dstack([(levels >> bits - 8).astype(np.uint8)] * 3)
         return np.array(image.convert("RGB"))
 
 
@@ -48,3 +53,9 @@ def write_image(path: Path, pixels: np.ndarray) -> None:
     """Write RGB or grey pixels atomically, in the format of the path's suffix."""
     with atomic_path(path) as partial:
         Image.fromarray(pixels).save(partial, quality=95, compress_level=1)
+
+
+def encode_jpeg(pixels: np.ndarray) -> bytes:
+    """RGB pixels as a small JPEG, for a page."""
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=85)
+    return buffer.getvalue()

@@ -22,7 +22,7 @@ class Journal:
     """Masks and the tracker's state, for the inputs that have this `fingerprint`."""
 
     def __init__(self, folder: Path, fingerprint: str) -> None:
-        self.path, self.fingerprint = folder / JOURNAL_FILE, fingerprint
+        self.folder, self.path, self.fingerprint = folder, folder / JOURNAL_FILE, fingerprint
 
     def resume(self) -> tuple[int, bytes | None]:
         """Return the next frame and the state before it. Work on other inputs is discarded."""
@@ -66,7 +66,7 @@ class Journal:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self.path)) as database, database:
                 database.executescript(_TABLES)

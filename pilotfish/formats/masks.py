@@ -232,9 +232,3 @@ def write_mask(path: Path, mask: np.ndarray, classes: Classes | None = None) -> 
     """Write an index PNG atomically. With `classes`, viewers show it in their colours."""
     with atomic_path(path) as partial:
         partial.write_bytes(encode_mask(mask, palette(classes.colours) if classes else None))
-
-
-def overlay(image: np.ndarray, mask: np.ndarray, classes: Classes) -> np.ndarray:
-    """An RGB image with the classes tinted in. Background and ignored pixels stay as they are."""
-    tinted = cv2.addWeighted(image, 0.55, palette(classes.colours)[mask], 0.45, 0)
-    return np.where(((mask == classes.background) | (mask == IGNORE))[..., None], image, tinted)

@@ -1,14 +1,21 @@
 """The folder of a segment run: one PNG of each kind for each frame, and what they came from."""
 
+import logging
 import shutil
 from pathlib import Path
 
+from pilotfish.errors import InputError
 from pilotfish.formats.files import read_versioned, write_json
+from pilotfish.formats.runs import RUN_FILE
 from pilotfish.formats.sources import Source
+from pilotfish.wording import counted
 
 FORMAT = 1
 INPUTS_FILE = "inputs.json"
-MASKS, ENTROPY, MUTUAL_INFORMATION = KINDS = ("masks", "entropy", "mutual_information")
+MASKS, MAPS = "masks", ("entropy", "mutual_information")
+KINDS = (MASKS, *MAPS)
+
+log = logging.getLogger(__name__)
 
 
 def result_path(run: Path, kind: str, source: Source, frame: int) -> Path:
@@ -27,8 +34,22 @@ def first_missing_frame(run: Path, source: Source) -> int:
     return frame
 
 
-def drop_stale_results(run: Path, model: str, sources: list[Source]) -> int:
-    """Delete results whose source or model has changed, and return how many sources had some."""
+def unfinished_sources(run: Path, sources: list[Source], model: str) -> list[Source]:
+    """List the sources that lack a mask, after deleting those of another source or model."""
+    ours = any((run / name).exists() for name in (RUN_FILE, INPUTS_FILE))
+    if not ours and any((run / name).exists() for name in (*KINDS, "classes.txt")):
+        raise InputError(f"--output {run} holds masks or classes of its own. Give a new folder.")
+    _drop_stale_results(run, sources, model)
+    return [source for source in sources if not _is_finished(run, source)]
+
+
+def _is_finished(run: Path, source: Source) -> bool:
+    if not (done := first_missing_frame(run, source)):
+        return False
+    return source.kind == "photo" or done == source.reader.frame_count
+
+
+def _drop_stale_results(run: Path, sources: list[Source], model: str) -> None:
     path = run / INPUTS_FILE
     current = {
         source.stem + (".png" if source.kind == "photo" else "/"): f"{model} {source.fingerprint}"
@@ -44,4 +65,6 @@ def drop_stale_results(run: Path, model: str, sources: list[Source]) -> int:
             elif folder in result.parents:
                 result.unlink(missing_ok=True)
     write_json(path, {"format": FORMAT, "sources": current})
-    return len(stale)
+    if stale:
+        count = counted(len(stale), "source")
+        log.info("Dropped the results of %s, since the footage or the model has changed.", count)

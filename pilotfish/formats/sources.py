@@ -1,7 +1,7 @@
 """Videos, folders of frames and photos, found on disk and opened behind one interface."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -81,6 +81,22 @@ class Source:
         """Changes when the content does, and not when the files move."""
         return sha256("".join(map(fingerprint, self.files)).encode()).hexdigest()[:24]
 
+    @cached_property
+    def estimated_frames(self) -> int:
+        """From the header alone. 0 for a broken file, which is named when its turn comes."""
+        try:
+            return self.reader.declared_frames if self.kind == "video" else len(self.files)
+        except InputError:
+            return 0
+
+    def check_square_pixels(self) -> None:
+        """Refuse a video in which an animal's length would depend on its heading."""
+        if isinstance(self.reader, Video) and abs(self.reader.pixel_aspect - 1) > 0.02:
+            raise InputError(
+                f"{self.path} has pixels that are not square, so lengths in it would be wrong. "
+                "Convert it with ffmpeg's -vf scale=iw*sar:ih,setsar=1."
+            )
+
     def frames_before(self, index: int) -> Iterator[Frame]:
         """Yield frames in reverse. Short chunks are decoded again, so that few are held at once."""
         size = max(min(BACKWARD_PIXELS // (self.reader.width * self.reader.height), 60), 1)
@@ -120,3 +136,12 @@ def find_sources(path: Path, fps: float | None = None) -> list[Source]:
             Source(name, name if uses[stem.casefold()] > 1 else stem, folder / name, kind)
         )
     return sources
+
+
+def share_out(sources: Sequence[Source], ranks: int) -> list[list[Source]]:
+    """Give each rank whole sources, and about as many frames as the others."""
+    loads, owners = [0] * ranks, {}
+    for source in sorted(sources, key=lambda source: -source.estimated_frames):
+        owners[source] = rank = loads.index(min(loads))
+        loads[rank] += source.estimated_frames
+    return [[source for source in sources if owners[source] == rank] for rank in range(ranks)]

@@ -1,17 +1,12 @@
-"""What a tracking run has left to do, given what it holds and what its inputs are now."""
+"""What a tracking or detection run has left to do, given what it holds and its inputs now."""
 
-import json
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
-from functools import cached_property
-from hashlib import sha256
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
 from pilotfish.errors import InputError
-from pilotfish.formats.boxes import LabelledBox
-from pilotfish.formats.journal import Journal
 from pilotfish.formats.sources import Source
 from pilotfish.formats.tracks import read_source, result_folders, write_source
 
@@ -20,24 +15,13 @@ log = logging.getLogger(__name__)
 REPLACED_FOLDER = ".replaced"
 
 
-@dataclass(frozen=True)
-class Task:
-    """A source to track into `folder`. Without `boxes`, the animals are to be found."""
+def unfinished_sources(
+    run: Path, sources: Sequence[Source], stamp: Callable[[Source], str]
+) -> list[Source]:
+    """List the sources without results. Results of inputs that have changed or gone are set aside.
 
-    source: Source
-    folder: Path
-    boxes: list[LabelledBox] | None
-    estimated_frames: int
-
-    @cached_property
-    def journal(self) -> Journal:
-        return Journal(self.folder, _fingerprint(self.source, self.boxes))
-
-
-def plan_survey(
-    run: Path, sources: Sequence[Source], boxes: Mapping[str, list[LabelledBox]] | None
-) -> list[Task]:
-    """List the unfinished sources. Results of inputs that have changed or gone are set aside."""
+    `stamp` identifies all the inputs of a source's results.
+    """
     _check_apart(run, sources)
     by_folder = {run / source.stem: source for source in sources}
     stored = {folder: read_source(folder) for folder in result_folders(run)}
@@ -46,41 +30,12 @@ def plan_survey(
         raise InputError(f"{run} holds results of other footage ({name}). Give a new --output.")
     for folder, result in reversed(stored.items()):  # innermost first
         source = by_folder.get(folder)
-        if not source or result.fingerprint != _fingerprint(source, (boxes or {}).get(source.name)):
+        if not source or result.fingerprint != stamp(source):
             _set_aside(run, folder, f"{result.name} has {'changed' if source else 'gone'}")
         elif (result.name, result.path) != (source.name, str(source.path.resolve())):
             write_source(folder, replace(result, name=source.name, path=str(source.path.resolve())))
     done = set(result_folders(run))
-    return [
-        Task(
-            source, folder, None if boxes is None else boxes[source.name], _estimated_frames(source)
-        )
-        for folder, source in by_folder.items()
-        if folder not in done
-    ]
-
-
-def share_out(tasks: Sequence[Task], ranks: int) -> list[list[Task]]:
-    """Give each rank whole sources, and about as many frames as the others."""
-    loads, owners = [0] * ranks, {}
-    for task in sorted(tasks, key=lambda task: -task.estimated_frames):
-        owners[task.folder] = rank = loads.index(min(loads))
-        loads[rank] += task.estimated_frames
-    return [[task for task in tasks if owners[task.folder] == rank] for rank in range(ranks)]
-
-
-def _fingerprint(source: Source, boxes: list[LabelledBox] | None) -> str:
-    """Of all the inputs of a source's masks. It is stored, so what goes into it must not change."""
-    rows = [(one.frame, one.track_id, one.confidence, *astuple(one.box)) for one in boxes or []]
-    inputs = json.dumps([source.fingerprint, source.fps, rows])
-    return sha256(inputs.encode()).hexdigest()[:24]
-
-
-def _estimated_frames(source: Source) -> int:
-    try:
-        return source.reader.declared_frames if source.kind == "video" else len(source.files)
-    except InputError:  # it is named when its turn comes
-        return 0
+    return [source for folder, source in by_folder.items() if folder not in done]
 
 
 def _check_apart(run: Path, sources: Sequence[Source]) -> None:

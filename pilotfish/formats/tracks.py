@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pilotfish.errors import InputError
@@ -45,6 +46,7 @@ class TrackedSource:
         times_s: Every frame's time.
         confidences: For each track id, from 0 to 1; None for a track from a person's box.
         fingerprint: Of the inputs that the masks came from.
+        content: Of the footage alone, where it was recorded.
     """
 
     name: str
@@ -56,6 +58,7 @@ class TrackedSource:
     confidences: dict[int, float | None]
     fps: float | None = None
     fingerprint: str = ""
+    content: str = ""
 
     @classmethod
     def of(
@@ -65,14 +68,22 @@ class TrackedSource:
         reader, path = source.reader, str(source.path.resolve())
         times_s = reader.times_s.round(6).tolist()
         size = reader.width, reader.height
-        return cls(
-            source.name, path, source.kind, *size, times_s, confidences, source.fps, fingerprint
-        )
+        stamps = fingerprint, source.fingerprint
+        return cls(source.name, path, source.kind, *size, times_s, confidences, source.fps, *stamps)
 
     @property
     def source(self) -> Source:
-        """The input, to decode it again."""
+        """The input, wherever it was."""
         return Source(self.name, "", Path(self.path), self.kind, self.fps)
+
+    @cached_property
+    def footage(self) -> Source | None:
+        """The input, if it is still there. Cameras reuse names, so a card may hold another file."""
+        source = self.source
+        try:
+            return source if self.content in ("", source.fingerprint) else None
+        except (InputError, OSError):
+            return None
 
 
 def write_tracks(folder: Path, source: TrackedSource, masks: Iterable[TrackMask]) -> None:

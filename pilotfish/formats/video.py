@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +11,36 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from pilotfish.errors import InputError
-from pilotfish.formats.files import atomic_path
 from pilotfish.formats.frames import Frame, resize
 from pilotfish.geometry import Box
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".mov", ".m4v", ".mkv", ".webm"),
+    *(".avi", ".mts", ".m2ts", ".ts", ".wmv", ".asf", ".mpg", ".mpeg"),
+)
 MAX_SIDE_PX = 8192
+_END_S = 0.25  # by which a whole video's frames may fall short of its header's duration
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """Open a file and its pictures' stream. A failure, also in the block, names the file."""
+    try:
+        # The prefix keeps a colon in the name from being read as a network protocol.
+        with av.open(f"file:{path}", metadata_errors="replace") as container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream):
+                raise _broken(path, "it has no video stream")
+            yield container, stream
+    except av.FFmpegError as error:
+        raise _broken(path, str(error.strerror).lower()) from error
+
+
+def _broken(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path} cannot be read as a video: {cause}. Copy it from the camera again, or if it "
+        "plays, convert it to MP4."
+    )
 
 
 class Video:
@@ -27,11 +50,12 @@ class Video:
         width, height: Of the upright frame.
         declared_frames: The header's count, or an estimate where it has none.
         duration_s: The header's duration.
+        pixel_aspect: The width of a pixel over its height.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._open() as (container, stream):
+        with open_video(self.path) as (container, stream):
             if max(stream.width, stream.height) > MAX_SIDE_PX:
                 raise InputError(
                     f"{path} is {stream.width}×{stream.height}, and the limit is {MAX_SIDE_PX} "
@@ -39,8 +63,9 @@ class Video:
                 )
             first = next(container.decode(stream), None)
             if first is None or first.pts is None or stream.time_base is None:
-                raise self._broken("it has no frames")
+                raise _broken(self.path, "it has no frames")
             self._first_pts, self._time_base = first.pts, stream.time_base
+            self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
             self._turns = round(first.rotation / 90) % 4
             size = first.width, first.height
             self.width, self.height = size[::-1] if self._turns % 2 else size
@@ -68,14 +93,26 @@ class Video:
         converter = VideoReformatter()
         for index, picture in zip(wanted, self._pictures(start), strict=False):
             if picture is None or picture.pts != self._pts[index] or picture.is_corrupt:
-                raise self._broken(f"frame {index} of {self.frame_count} does not decode")
+                raise _broken(self.path, f"frame {index} of {self.frame_count} does not decode")
             yield _VideoFrame(index, float(self.times_s[index]), picture, self._turns, converter)
+
+    def check_end(self) -> None:
+        """Raise unless the last key frame decodes and the frames after it are there."""
+        with open_video(self.path) as (container, stream):
+            end = self._first_pts + round(self.duration_s / self._time_base)
+            container.seek(end - round(_END_S / self._time_base), stream=stream)
+            packets = [packet for packet in container.demux(stream) if packet.size]
+            reached = max(((p.pts or 0) + (p.duration or 0) for p in packets), default=0)
+            whole = packets and (end - reached) * self._time_base < _END_S
+            pictures = (picture for packet in (*packets, None) for picture in stream.decode(packet))
+            if not whole or packets[-1].is_corrupt or next(pictures, None) is None:
+                raise _broken(self.path, "it is cut short or damaged at its end")
 
     def _pictures(self, start: int) -> Iterator[av.VideoFrame | None]:
         """Yield decoded pictures from frame `start` on, and None when they run out."""
         target, back = self._pts[start], 0
         while True:
-            with self._open() as (container, stream):
+            with open_video(self.path) as (container, stream):
                 stream.thread_type = "AUTO"
                 if start > back:
                     container.seek(int(self._pts[start - back]), stream=stream)
@@ -91,7 +128,7 @@ class Video:
 
     @cached_property
     def _pts(self) -> np.ndarray:
-        with self._open() as (container, stream):
+        with open_video(self.path) as (container, stream):
             packets = [(p.pts, p.is_discard) for p in container.demux(stream) if p.size]
             shown = [pts for pts, discard in packets if pts is not None and not discard]
             pts = np.unique([value for value in shown if value >= self._first_pts])
@@ -99,26 +136,10 @@ class Video:
             # An edit list can hide frames that the header counts, so the time must be short too.
             missing_s = self.duration_s - length_s * (1 + 1.5 / max(len(pts) - 1, 1))
             if len(packets) < self.declared_frames and missing_s > (0 if stream.frames else 1):
-                raise self._broken(f"it ends after {len(pts)} of {self.declared_frames} frames")
+                raise _broken(
+                    self.path, f"it ends after {len(pts)} of {self.declared_frames} frames"
+                )
         return pts
-
-    @contextmanager
-    def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-        try:
-            # The prefix keeps a colon in the name from being read as a network protocol.
-            with av.open(f"file:{self.path}", metadata_errors="replace") as container:
-                stream = container.streams.best("video")
-                if not isinstance(stream, av.VideoStream):
-                    raise self._broken("it has no video stream")
-                yield container, stream
-        except av.FFmpegError as error:
-            raise self._broken(str(error.strerror).lower()) from error
-
-    def _broken(self, cause: str) -> InputError:
-        return InputError(
-            f"{self.path} cannot be read as a video: {cause}. Copy it from the camera again, "
-            "or repair or remove it."
-        )
 
 
 class _VideoFrame(Frame):
@@ -166,41 +187,3 @@ def _turned(box: Box, frame: Box, turns: int) -> tuple[int, int, int, int]:
         box = Box(box.y, frame.width - box.right, box.height, box.width)
         frame = Box(0, 0, frame.height, frame.width)
     return int(box.x), int(box.y), int(box.width), int(box.height)
-
-
-class VideoWriter:
-    """Encodes RGB frames at their own times. Get one from `write_video`."""
-
-    TICKS_A_SECOND = 90_000
-
-    def __init__(self, stream: av.VideoStream) -> None:
-        self._stream = stream
-        self._converter = VideoReformatter()
-
-    def write(self, pixels: np.ndarray, time_s: float) -> None:
-        """Add a uint8 (height, width, 3) frame. Times must increase."""
-        picture = self._converter.reformat(
-            av.VideoFrame.from_ndarray(pixels, format="rgb24"),
-            self._stream.width,
-            self._stream.height,
-            "yuv420p",
-        )
-        picture.pts = round(time_s * self.TICKS_A_SECOND)
-        picture.time_base = Fraction(1, self.TICKS_A_SECOND)
-        self._stream.container.mux(self._stream.encode(picture))  # type: ignore[attr-defined]
-
-
-@contextmanager
-def write_video(
-    path: Path, size: tuple[int, int], fps: float, crf: int = 23, preset: str = "ultrafast"
-) -> Iterator[VideoWriter]:
-    """Write H.264 of (width, height), rounded down to even numbers, atomically."""
-    with atomic_path(path) as partial, av.open(f"file:{partial}", "w") as container:
-        stream = container.add_stream(
-            "libx264", Fraction(fps).limit_denominator(1001), {"crf": str(crf), "preset": preset}
-        )
-        assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = (max(side // 2 * 2, 2) for side in size)
-        stream.codec_context.time_base = Fraction(1, VideoWriter.TICKS_A_SECOND)
-        yield VideoWriter(stream)
-        container.mux(stream.encode())

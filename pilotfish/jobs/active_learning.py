@@ -1,15 +1,16 @@
 """Train a segmenter by active learning, and score its checkpoint."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from lightning.pytorch import Trainer
 
 from pilotfish.callbacks.active_learning import ActiveLearning
 from pilotfish.datamodules.pool import PoolData
 from pilotfish.errors import InputError
+from pilotfish.formats.checkpoints import find_checkpoint
 from pilotfish.formats.pool import CHECKPOINT, read_pool_state
-from pilotfish.jobs.segment import CheckpointCLI
+from pilotfish.jobs.base import RunCLI
 from pilotfish.lightning_modules.segmenter import Segmenter
 
 # Rounds are epochs, and the callback ends, evaluates and saves them.
@@ -35,13 +36,13 @@ _ROUND_BREAKERS = {
 }
 
 
-class ActiveLearningCLI(CheckpointCLI):
+class ActiveLearningCLI(RunCLI):
     """`fit` resumes from its run folder. `validate` and `test` default to that run's model."""
 
     commands = ("fit", "validate", "test")
     module_class = Segmenter
     data_class = PoolData
-    callback_classes = {"active_learning": ActiveLearning}  # noqa: RUF012
+    callback_classes: ClassVar = {"active_learning": ActiveLearning}
     # The data set is known by its content, so it may move.
     free_settings = (
         "data.root",
@@ -51,25 +52,25 @@ class ActiveLearningCLI(CheckpointCLI):
         "active_learning.match",
     )
 
+    def find_checkpoint(self) -> Path | None:
+        if self.command != "fit":
+            return find_checkpoint(self.options.ckpt_path or self.output, "segmenter", CHECKPOINT)
+        if self.options.ckpt_path:
+            raise InputError("Leave out --ckpt_path: `fit` continues from its --output.")
+        return None
+
     def before_instantiate_classes(self) -> None:
-        options = self.options
-        if self.subcommand == "fit":
+        if self.checkpoint is None:
             self._check_fit_options()
-        elif options.data.root is None:
+        elif self.options.data.root is None:
             state = read_pool_state(self.checkpoint.parent.parent)
             if state is None:
                 raise InputError("Give --data.root, the data set to score the checkpoint on.")
-            options.data.root = Path(state.root)
+            self.options.data.root = Path(state.root)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        if self.subcommand == "fit":
-            kwargs |= _FIT_OPTIONS
-        else:
-            self.options.trainer.logger = self.config_init[self.subcommand].trainer.logger = False
+        kwargs |= _FIT_OPTIONS if self.command == "fit" else {}
         return super().instantiate_trainer(use_distributed_sampler=False, **kwargs)
-
-    def default_checkpoint(self) -> Path:
-        return self.output / CHECKPOINT
 
     def _check_fit_options(self) -> None:
         for name, harmless in _ROUND_BREAKERS.items():

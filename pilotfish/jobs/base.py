@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, NoReturn
 import yaml
 from jsonargparse import Namespace
 from lightning.pytorch import Callback, LightningDataModule, LightningModule, Trainer
-from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities import disable_possible_user_warnings
@@ -18,19 +19,20 @@ from lightning.pytorch.utilities.rank_zero import rank_zero_only
 
 from pilotfish.errors import InputError
 from pilotfish.formats import runs
-from pilotfish.formats.files import write_text
+from pilotfish.formats.files import full_digest, write_text
 
 
 class RunCLI(LightningCLI):
     """A LightningCLI whose results, logs and resolved config all go to `--output`.
 
+    `fit` and `predict` make a run. `validate` and `test` only read one.
+
     Attributes:
         commands: The subcommands that the job offers.
         module_class: The LightningModule behind `--model.*`.
         data_class: The LightningDataModule behind `--data.*`.
-        callback_classes: Callbacks that always run, by the prefix of their options.
+        callback_classes: Callbacks that have options, by the prefix of those.
         free_settings: Options, or groups of them, that may change when a run is repeated.
-        owning_commands: The subcommands that make a run. The others only read it.
     """
 
     commands: ClassVar[tuple[str, ...]]
@@ -38,67 +40,104 @@ class RunCLI(LightningCLI):
     data_class: ClassVar[type[LightningDataModule]]
     callback_classes: ClassVar[dict[str, type[Callback]]] = {}
     free_settings: ClassVar[tuple[str, ...]] = ()
-    owning_commands: ClassVar[tuple[str, ...]] = ("fit", "predict")
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, command: str, arguments: list[str]) -> None:
         _quieten()
-        super().__init__(
-            self.module_class,
-            self.data_class,
-            args=arguments,
-            parser_class=_Parser,
-            seed_everything_default=0,
-            save_config_callback=None,
-            auto_configure_optimizers=False,
-            load_from_checkpoint_support=False,
-        )
+        self.command = command
+        with ExitStack() as self._held:
+            super().__init__(
+                self.module_class,
+                self.data_class,
+                args=[command, *arguments],
+                parser_class=_Parser,
+                seed_everything_default=0,
+                save_config_callback=None,
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,
+            )
 
     @property
     def options(self) -> Namespace:
-        """The subcommand's parsed options. `before_instantiate_classes` may change them."""
-        return self.config[self.config.subcommand]
+        """The command's parsed options. `before_instantiate_classes` may change them."""
+        return self.config[self.command]
 
     @property
     def output(self) -> Path:
         """The run folder."""
         return Path(self.options.output or f"runs/{self.options.job}")
 
+    def find_checkpoint(self) -> Path | None:
+        """The checked file that the command starts from, if the job has one."""
+        if self.options.ckpt_path:
+            raise InputError(f"Leave out --ckpt_path: the {self.options.job} job trains no model.")
+        return None
+
+    def own_callbacks(self) -> list[Callback]:
+        """The callbacks that have no options. They run before the others."""
+        return []
+
+    def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
+        """Only the command in hand, without the options to unpickle or to hoard predictions."""
+        hidden = super().subcommands()[self.command] | {"weights_only", "return_predictions"}
+        return {self.command: hidden}
+
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        self._options_parser = parser
         parser.add_argument("--job", type=str, help="Which job the config describes.")
         parser.add_argument("--output", type=str, help="The run folder; by default, below runs/.")
         for prefix, callback_class in self.callback_classes.items():
             parser.add_lightning_class_args(callback_class, prefix)
 
+    def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
+        super().parse_arguments(parser, args)
+        # Lightning opens --ckpt_path next, and would crash on a foreign file.
+        self.checkpoint = self.find_checkpoint()
+        self.options.ckpt_path = self.checkpoint and str(self.checkpoint)
+
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        kwargs["default_root_dir"] = self.output
-        if self.options.trainer.logger in (None, True):
-            kwargs["logger"] = TensorBoardLogger(
-                self.output, name="tensorboard", version="", default_hp_metric=False
-            )
+        given = self.config_init[self.command].trainer.callbacks or []
+        callbacks = [*self.own_callbacks(), *(given if isinstance(given, list) else [given])]
+        if self.command in ("fit", "predict"):
+            config = self._options_parser.dump(self.options, skip_none=False)
+            self._record = _RunRecord(self.options.job, self._fixed_settings(config), config)
+            callbacks.insert(0, self._record)
+            if self.options.trainer.logger in (None, True):
+                kwargs["logger"] = TensorBoardLogger(
+                    self.output, name="tensorboard", version="", default_hp_metric=False
+                )
+        else:
+            kwargs["logger"] = False
+        if self.command == "predict":  # each rank takes whole sources, and our bar counts frames
+            kwargs |= {"use_distributed_sampler": False, "enable_progress_bar": False}
         try:
-            trainer = super().instantiate_trainer(**kwargs)
+            trainer = super().instantiate_trainer(
+                default_root_dir=self.output, callbacks=callbacks, **kwargs
+            )
         except (MisconfigurationException, ValueError) as error:
             raise InputError(f"The --trainer.* options cannot be used: {error}") from error
         if isinstance(trainer.strategy, DDPStrategy):
             # A rank with shorter videos waits for the others far beyond the stock half hour.
             trainer.strategy._timeout = timedelta(days=7)
-        if self.subcommand in self.owning_commands:
-            config = self._parser(self.subcommand).dump(self.options, skip_none=False)
-            self._record = _RunRecord(self.options.job, self._fixed_settings(config), config)
-            trainer.callbacks.insert(0, self._record)  # type: ignore[attr-defined]
         return trainer
 
-    def _run_subcommand(self, subcommand: str) -> None:
-        if subcommand not in self.owning_commands or not self.trainer.is_global_zero:
-            super()._run_subcommand(subcommand)
-            return
-        with runs.exclusive(self.output):
+    def before_fit(self) -> None:
+        """Claim the run folder."""
+        if self.trainer.is_global_zero:
+            self._held.enter_context(runs.exclusive(self.output))
             runs.check_unchanged(self.output, self._record.job, self._record.settings)
-            super()._run_subcommand(subcommand)
+
+    before_predict = before_fit
+
+    def predict(self, **arguments: Any) -> None:
+        """Finish every source that can be read, and then name the others."""
+        if self.checkpoint:
+            self.datamodule.checkpoint_digest = full_digest(self.checkpoint)
+        self.trainer.predict(**arguments, return_predictions=False)
+        self.datamodule.raise_failures()
 
     def _fixed_settings(self, config: str) -> dict[str, Any]:
-        free = ("job", "output", "trainer", "ckpt_path", "weights_only", "return_predictions")
-        prefixes = tuple(f"{name}." for name in (*free, *self.free_settings))
+        free = ("job", "output", "trainer", "ckpt_path", *self.free_settings)
+        prefixes = tuple(f"{name}." for name in free)
         settings = _flatten(yaml.safe_load(config))
         return {key: value for key, value in settings.items() if not f"{key}.".startswith(prefixes)}
 

@@ -3,7 +3,7 @@
 import argparse
 import pkgutil
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -21,7 +21,15 @@ JOBS = {
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where YAML libraries silently drop all but the last."""
+    """Leaves values as text, so that an option's type decides, and a folder 007 is no number.
+
+    It also refuses a repeated key, where YAML libraries silently drop all but the last.
+    """
+
+    yaml_implicit_resolvers: ClassVar = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         keys = [key.value for key, _ in node.value]
@@ -39,10 +47,8 @@ def launch(command: str, arguments: list[str]) -> None:
     found, options = finder.parse_known_args(arguments)
     given = [_read_config(name) for name in found.config]
     if not any("job" in config for config in given):
-        given.insert(
-            0,
-            _read_config(BUNDLED / ("flair.yaml" if command == "predict" else "al_pipeline.yaml")),
-        )
+        default = "flair.yaml" if command == "predict" else "al_pipeline.yaml"
+        given.insert(0, _read_config(BUNDLED / default))
     job = next(config["job"] for config in reversed(given) if "job" in config)
     cli = pkgutil.resolve_name(JOBS[job])
     if command not in cli.commands:
@@ -50,7 +56,7 @@ def launch(command: str, arguments: list[str]) -> None:
             f"The config's job, {job}, has no `{command}`. It offers: {', '.join(cli.commands)}."
         )
     # The parser gets the settings and not the files, which it would read in the locale's encoding.
-    cli([command, *(f"--config={yaml.safe_dump(config)}" for config in given), *options])
+    cli(command, [*(f"--config={yaml.safe_dump(config)}" for config in given), *options])
 
 
 def _locate(name: str | Path) -> Path:

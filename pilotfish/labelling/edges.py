@@ -1,8 +1,8 @@
 """Moving the edges of pre-labels to where SAM 2 sees them, so that people have less to correct."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,9 +10,7 @@ import torch
 
 from pilotfish.errors import InputError
 from pilotfish.formats.frames import resize
-from pilotfish.formats.images import read_image
 from pilotfish.formats.masks import present_ids
-from pilotfish.labelling.package import Ask
 from pilotfish.labelling.prelabels import tidy
 from pilotfish.tracking.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, Sam
 from pilotfish.tracking.sam_weights import load_sam
@@ -26,21 +24,13 @@ _REACH = 0.02  # of the image's long side
 _MIN_DOUBT = 0.3  # the model's entropy, from 0 to 1
 
 
-def with_refined_edges(asks: Iterable[Ask], device: torch.device) -> Iterator[Ask]:
-    """The asks, with refined pre-labels. Without SAM 2's weights they pass unchanged."""
-    sam, available = None, True
-    for ask in asks:
-        if ask.prelabel is not None and available and sam is None:
-            try:
-                sam = Sam(load_sam("tiny"), device)
-            except InputError:
-                log.warning("SAM 2 cannot be downloaded, so pre-labels keep the model's own edges.")
-                available = False
-        if ask.prelabel is not None and sam is not None:
-            image = read_image(ask.sample.image)
-            yield replace(ask, prelabel=refine_edges(sam, image, ask.prelabel, ask.uncertainty))
-        else:
-            yield ask
+def load_refiner(device: torch.device) -> Callable[..., np.ndarray] | None:
+    """`refine_edges` with its model, or None if SAM 2's weights cannot be had."""
+    try:
+        return partial(refine_edges, Sam(load_sam("tiny"), device))
+    except InputError:
+        log.warning("SAM 2 cannot be downloaded, so pre-labels keep the model's own edges.")
+        return None
 
 
 def refine_edges(

@@ -1,5 +1,6 @@
 """A tracking run's masks as a model-labelled data set, or as pre-labels for people to correct."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from itertools import groupby
@@ -15,8 +16,9 @@ from pilotfish.formats.images import write_image
 from pilotfish.formats.masks import read_mask, write_mask
 from pilotfish.formats.runs import Run
 from pilotfish.formats.sampling import sample_times
-from pilotfish.formats.tracks import TrackedSource, read_source, result_folders
-from pilotfish.labelling.request import Ask, Request, write_request_folder
+from pilotfish.formats.tracks import read_source, result_folders
+from pilotfish.labelling.package import Ask
+from pilotfish.labelling.request import Request, write_request_folder
 from pilotfish.progress import progress
 
 _REASON = "Model-labelled by zero-shot tracking."
@@ -36,10 +38,7 @@ def write_dataset(run: Run, root: Path, frames_per_s: float) -> int:
     if not ids:
         raise InputError(f"{run.folder} has no tracked animal, so there is nothing to export.")
     write_text(root / MODEL_LABELLED, ids_text(ids))
-    target = "".join(
-        " " if letter in ":;#" else letter
-        for letter in str(run.settings.get("model.target", "animal"))
-    )
+    target = re.sub("[:;#]", " ", str(run.settings.get("model.target", "animal")))
     write_text(root / "classes.txt", f"background\n{' '.join(target.split())}\n")
     return len(ids)
 
@@ -70,27 +69,18 @@ def _frames(
     if not shown:
         return
     wanted = {shown[i] for i in sample_times(np.array(tracked.times_s)[shown], frames_per_s)}
-    _check_input(tracked)
+    if tracked.footage is None:
+        raise InputError(
+            f"{tracked.path} is gone or has changed, and its frames are needed. If it has moved, "
+            "repeat `lightning predict` with the new --data.source: nothing is tracked again."
+        )
     stem = folder.relative_to(run.folder).as_posix()
     start, stop = min(wanted), max(wanted) + 1
-    for frame in progress(
-        tracked.source.reader.frames(start, stop), tracked.name, stop - start, "frame"
-    ):
+    frames = tracked.footage.reader.frames(start, stop)
+    for frame in progress(frames, tracked.name, stop - start, "frame"):
         if frame.index in wanted:
             mask = np.zeros((tracked.height, tracked.width), np.uint8)
             for record in next(records for index, records in by_frame if index == frame.index):
                 mask[record.patch.box.slices] |= record.patch.mask
             name = stem if tracked.kind == "photo" else f"{stem}/{folder.name}_{frame.index:07d}"
             yield name, frame.rgb(), mask
-
-
-def _check_input(tracked: TrackedSource) -> None:
-    if not Path(tracked.path).exists():
-        raise InputError(f"{tracked.path} is gone, and its frames are needed. Put it back.")
-    reader = tracked.source.reader
-    if (reader.width, reader.height, reader.frame_count) != (
-        tracked.width,
-        tracked.height,
-        len(tracked.times_s),
-    ):
-        raise InputError(f"{tracked.path} has changed since it was tracked. Track it again.")

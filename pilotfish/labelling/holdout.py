@@ -8,8 +8,9 @@ from itertools import groupby
 
 import numpy as np
 
-from pilotfish.formats.dataset import HOLD_OUT, Dataset, HoldOut, Sample, Split, open_dataset
+from pilotfish.formats.dataset import HOLD_OUT, Dataset, HoldOut, Split, open_dataset
 from pilotfish.formats.transaction import stage, transaction
+from pilotfish.spacing import evenly
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ def hold_out(dataset: Dataset, val_count: int, test_count: int, seed: int) -> Da
                     dataset.root / split / "images",
                 )
                 continue
-            chosen = _spread(offered, count)
+            chosen = [offered[i] for i in evenly(np.arange(len(offered)), count)]
             asked[split] = [f"{split}/{sample.name}" for sample in chosen]
             for sample in chosen:
                 if sample.split != split:
@@ -132,8 +133,3 @@ def _cut(folders: np.ndarray, free: np.ndarray, length: int) -> list[range]:
             joins = blocks and blocks[-1].stop == piece[0] and 2 * len(blocks[-1]) < length
             blocks.append(range(blocks.pop().start if joins else piece[0], piece[-1] + 1))
     return blocks
-
-
-def _spread(samples: Sequence[Sample], count: int) -> list[Sample]:
-    count = min(count, len(samples))
-    return [samples[int((step + 0.5) * len(samples) / count)] for step in range(count)]

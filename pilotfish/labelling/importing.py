@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from pilotfish.errors import InputError
 from pilotfish.formats.annotations.base import Annotation
 from pilotfish.formats.annotations.exports import Exports
-from pilotfish.formats.classes import IGNORE, Classes, UnknownClassError, read_classes
+from pilotfish.formats.class_files import read_classes
+from pilotfish.formats.classes import IGNORE, Classes, UnknownClassError
 from pilotfish.formats.dataset import (
     MODEL_LABELLED,
     SKIPPED,
@@ -27,8 +28,7 @@ from pilotfish.formats.transaction import RECORDS, stage, transaction
 from pilotfish.labelling.names import Names
 from pilotfish.labelling.verdicts import Judge, Outcome, Verdict
 from pilotfish.progress import progress
-
-_LISTED_PROBLEMS = 20
+from pilotfish.wording import listing
 
 _Groups = dict[Sample, list[Annotation]]
 
@@ -104,12 +104,6 @@ def import_labels(
     pool = {s.name: s for s in outcomes["new"] + outcomes["replaced"] if s.split == "train"}
     withheld = [pool[name] for name in sorted(dataset.hold_out.covered(pool))]
     return ImportReport(outcomes, withheld, problems, root / history)
-
-
-def listing(lines: Sequence[str], most: int = _LISTED_PROBLEMS) -> str:
-    """Lines as an indented list, cut short if it is long."""
-    rest = [f"and {len(lines) - most} more"] if len(lines) > most else []
-    return "\n".join(f"  - {line}" for line in (*lines[:most], *rest))
 
 
 def _group(annotations: Iterable[Annotation], names: Names) -> tuple[_Groups, list[InputError]]:

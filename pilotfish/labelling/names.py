@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from pilotfish.errors import InputError
 from pilotfish.formats.dataset import SPLITS, Dataset, Sample
-from pilotfish.formats.files import read_versioned, write_json
+from pilotfish.formats.files import folded, read_versioned, write_json
 from pilotfish.formats.masks import MASK_SUFFIXES
 from pilotfish.formats.transaction import RECORDS, dataset_lock
 
@@ -106,7 +105,7 @@ def _stem(file: str) -> str:
 
 def _key(stem: str) -> str:
     """A stem as it is compared. Label Studio makes spaces underscores and drops other marks."""
-    return re.sub(r"[^\w.-]", "", unicodedata.normalize("NFC", stem).casefold().replace(" ", "_"))
+    return re.sub(r"[^\w.-]", "", folded(stem).replace(" ", "_"))
 
 
 def _stems(file: str) -> Iterator[str]:

@@ -5,24 +5,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import ExifTags
 
 from pilotfish.formats.annotations import base, coco, cvat, label_studio, labelme
 from pilotfish.formats.annotations.base import Task
 from pilotfish.formats.annotations.mask_images import PRELABELS
-from pilotfish.formats.classes import labelmap_text
+from pilotfish.formats.class_files import labelmap_text
 from pilotfish.formats.dataset import Dataset, Sample
 from pilotfish.formats.files import write_text
-from pilotfish.formats.frames import resize
-from pilotfish.formats.images import image_size, open_image, read_image, write_image
-from pilotfish.formats.masks import overlay, read_mask, write_mask
+from pilotfish.formats.frames import resize, size_within
+from pilotfish.formats.images import encode_jpeg, image_size, open_image, read_image, write_image
+from pilotfish.formats.masks import read_mask, write_mask
 from pilotfish.formats.tables import write_table
 from pilotfish.labelling import prelabels
 from pilotfish.labelling.names import Names
 from pilotfish.progress import progress
 from pilotfish.reports.html import data_uri, write_page
+from pilotfish.reports.overlay import heat_map, tint_classes
 
 SHEET = "index.html"
 WRITERS = {
@@ -133,29 +133,16 @@ def _write_pictures(folder: Path, ask: Ask, image: Path, dataset: Dataset) -> di
     """Write the pre-label and uncertainty map of an image, and return its thumbnails."""
     pixels = read_image(image)
     size = pixels.shape[1], pixels.shape[0]
-    small = resize(pixels, _within(size, _THUMBNAIL_PX))
-    pictures = {"image": _thumbnail(small), "prelabel": None, "uncertainty": None}
+    small = resize(pixels, size_within(*size, _THUMBNAIL_PX))
+    pictures = {"image": small}
     if ask.prelabel is not None:
         mask = prelabels.tidy(ask.prelabel, size)
         prelabels.remember(ask.sample, mask)
         write_mask(folder / PRELABELS / f"{image.stem}.png", mask, dataset.classes)
-        shrunk = cv2.resize(mask, small.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        pictures["prelabel"] = _thumbnail(overlay(small, shrunk, dataset.classes))
+        pictures["prelabel"] = tint_classes(small, mask, dataset.classes)
     if ask.uncertainty is not None:
-        doubt = cv2.resize(ask.uncertainty.astype(np.float32), _within(size, _MAP_PX))
-        levels = (255 * doubt.clip(0) / max(doubt.max(), 1e-9)).astype(np.uint8)
-        heat = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
+        heat = heat_map(ask.uncertainty, size_within(*size, _MAP_PX))
         write_image(folder / "uncertainty" / f"{image.stem}.jpg", heat)
-        pictures["uncertainty"] = _thumbnail(resize(heat, _within(size, _THUMBNAIL_PX)))
-    return pictures
-
-
-def _within(size: tuple[int, int], side_px: int) -> tuple[int, int]:
-    scale = min(1.0, side_px / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def _thumbnail(rgb: np.ndarray) -> str:
-    return data_uri(
-        cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-    )
+        pictures["uncertainty"] = resize(heat, size_within(*size, _THUMBNAIL_PX))
+    thumbnails = {name: data_uri(encode_jpeg(picture)) for name, picture in pictures.items()}
+    return {"prelabel": None, "uncertainty": None, **thumbnails}

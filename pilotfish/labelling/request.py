@@ -13,8 +13,6 @@ from pilotfish.formats.files import read_versioned, write_json
 from pilotfish.labelling.package import SHEET, Ask, write_package
 from pilotfish.progress import progress
 
-__all__ = ["Ask", "Progress", "Request", "read_request", "write_request", "write_request_folder"]
-
 FORMAT = 1
 REQUEST_FILE = "request.json"
 
@@ -66,15 +64,10 @@ class Request:
         )
 
 
-def write_request(
-    run: Path, round_number: int, dataset: Dataset, asks: Iterable[Ask], total: int | None = None
-) -> Request:
-    """Write the request for a round. Held-out images that still lack a mask are added to it.
-
-    `total` is the number of asks, for the progress bar.
-    """
+def write_request(run: Path, round_number: int, dataset: Dataset, asks: Iterable[Ask]) -> Request:
+    """Write the request for a round. Held-out images that still lack a mask are added to it."""
     held_out = [Ask(s, _REASONS[s.split]) for s in dataset.asked_held_out if not s.labelled]
-    asks = progress(chain(asks, held_out), "Preparing images", total and total + len(held_out))
+    asks = progress(chain(asks, held_out), "Preparing images")
     title = f"Masks for round {round_number}"
     return write_request_folder(_folder(run, round_number), title, dataset, asks)
 

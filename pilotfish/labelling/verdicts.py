@@ -6,13 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from pilotfish.errors import InputError
-from pilotfish.formats.annotations.base import UNUSABLE, Annotation, understood
+from pilotfish.errors import InputError, understood
+from pilotfish.formats.annotations.base import UNUSABLE, Annotation
 from pilotfish.formats.classes import IGNORE, Classes, UnknownClassError, class_key
-from pilotfish.formats.dataset import (
-    Dataset,
-    Sample,
-)
+from pilotfish.formats.dataset import Dataset, Sample
 from pilotfish.formats.masks import MASK_SUFFIXES, encode_mask, present_ids
 from pilotfish.labelling.prelabels import is_prelabel
 

@@ -69,12 +69,10 @@ class TrainingBatches(Dataset[TrainingBatch]):
     def __len__(self) -> int:
         return len(self._order)
 
-    def preload(self, show_progress: bool) -> None:
+    def preload(self) -> None:
         """Read the views that the round uses, as far as they fit in memory."""
         numbers, size = np.unique(self._order).tolist(), 0
-        for number, view in progress(
-            self._read(numbers), "Loading", len(numbers), show=show_progress
-        ):
+        for number, view in progress(self._read(numbers), "Loading", len(numbers)):
             self._kept[number] = view
             size += 4 * view.mask.size + (0 if view.features is None else view.features.nbytes)
             if size > _MEMORY_BYTES:

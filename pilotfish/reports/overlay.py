@@ -1,9 +1,12 @@
-"""Drawing masks and centrelines on frames."""
+"""Drawing masks, centrelines and uncertainty for people to look at."""
 
 import cv2
 import numpy as np
 
+from pilotfish.formats.classes import IGNORE, Classes
 from pilotfish.formats.frames import Frame, resize
+from pilotfish.formats.images import encode_jpeg
+from pilotfish.formats.masks import palette
 from pilotfish.geometry import Box, Patch
 
 THUMBNAIL_PX = 176
@@ -12,8 +15,24 @@ _WHITE, _BLACK, _SEA = (255, 255, 255), (0, 0, 0), (38, 70, 83)
 _BITS = 4  # of sub-pixel precision
 
 
+def tint_classes(image: np.ndarray, mask: np.ndarray, classes: Classes) -> np.ndarray:
+    """An RGB image with a mask of any size tinted in, but for background and ignored pixels."""
+    mask = cv2.resize(mask, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(
+        np.uint8
+    )
+    tinted = cv2.addWeighted(image, 0.55, palette(classes.colours)[mask], 0.45, 0)
+    return np.where(((mask == classes.background) | (mask == IGNORE))[..., None], image, tinted)
+
+
+def heat_map(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A map as an RGB picture of (width, height), scaled to its own maximum."""
+    values = cv2.resize(values.astype(np.float32), size).clip(0)
+    levels = (255 * values / max(values.max(), 1e-9)).astype(np.uint8)
+    return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
+
+
 def draw_animal(
-    canvas: np.ndarray, view: Box, patch: Patch, centreline: np.ndarray, track_id: int
+    canvas: np.ndarray, view: Box, patch: Patch, track_id: int, centreline: np.ndarray | None = None
 ) -> None:
     """Draw an outline, and a centreline with a dot on the snout, on a picture of `view`."""
     zoom = canvas.shape[1] / view.width
@@ -26,9 +45,10 @@ def draw_animal(
     )
     outlines = [placed(contour + np.array([patch.x, patch.y])) for contour in contours]
     cv2.polylines(canvas, outlines, True, _colour(track_id), 1, cv2.LINE_AA, _BITS)
-    line = placed(np.column_stack([centreline.real, centreline.imag]))
-    cv2.polylines(canvas, [line], False, _WHITE, 1, cv2.LINE_AA, _BITS)
-    cv2.circle(canvas, line[0].tolist(), 2 << _BITS, _WHITE, cv2.FILLED, cv2.LINE_AA, _BITS)
+    if centreline is not None:
+        line = placed(np.column_stack([centreline.real, centreline.imag]))
+        cv2.polylines(canvas, [line], False, _WHITE, 1, cv2.LINE_AA, _BITS)
+        cv2.circle(canvas, line[0].tolist(), 2 << _BITS, _WHITE, cv2.FILLED, cv2.LINE_AA, _BITS)
 
 
 def draw_label(canvas: np.ndarray, text: str, x: float, y: float, track_id: int | None) -> None:
@@ -51,8 +71,8 @@ def thumbnail(frame: Frame | None, patch: Patch, centreline: np.ndarray, track_i
         shown = view.intersection(frame.box)
         pixels[shown.shifted(-view.x, -view.y).slices] = frame.crop(shown)
     canvas = resize(pixels, (THUMBNAIL_PX, THUMBNAIL_PX))
-    draw_animal(canvas, view, patch, centreline, track_id)
-    return cv2.imencode(".jpg", canvas[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+    draw_animal(canvas, view, patch, track_id, centreline)
+    return encode_jpeg(canvas)
 
 
 def _colour(track_id: int) -> tuple[int, int, int]:

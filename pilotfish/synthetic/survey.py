@@ -12,7 +12,7 @@ from pilotfish.formats.boxes import LabelledBox, write_boxes
 from pilotfish.formats.files import write_text
 from pilotfish.formats.tables import write_table
 from pilotfish.formats.tracks import TrackedSource, TrackMask, write_tracks
-from pilotfish.formats.video import write_video
+from pilotfish.formats.video_writer import write_video
 from pilotfish.progress import progress
 from pilotfish.synthetic.render import render
 from pilotfish.synthetic.scene import Scene

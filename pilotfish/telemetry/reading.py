@@ -1,6 +1,5 @@
 """Reading telemetry of any kind, and finding what belongs to a video."""
 
-import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pilotfish.errors import InputError
-from pilotfish.formats.files import atomic_path
+from pilotfish.formats.files import atomic_path, folded
 from pilotfish.formats.images import IMAGE_SUFFIXES
 from pilotfish.formats.sources import Source
 from pilotfish.formats.video import VIDEO_SUFFIXES
@@ -18,6 +17,9 @@ from pilotfish.telemetry.srt import read_embedded, read_srt
 from pilotfish.telemetry.tables import read_log_table
 
 FORMAT = 1
+
+OwnLogs = tuple[list[Log], list[str]]
+"""The logs of a source that hold something, and why other files were not used."""
 
 
 def read_telemetry(path: Path | str) -> pd.DataFrame:
@@ -50,14 +52,14 @@ def own_files(source: Source) -> list[Path]:
     if source.kind == "photo":
         return [source.path]
     stem = source.path.stem if source.kind == "video" else source.path.name
-    beside = {_fold(path.name): path for path in source.path.parent.iterdir()}
-    names = [_fold(stem + suffix) for suffix in (".srt", ".csv")]
+    beside = {folded(path.name): path for path in source.path.parent.iterdir()}
+    names = [folded(stem + suffix) for suffix in (".srt", ".csv")]
     found = [beside[name] for name in names if name in beside]
     return [*found, source.path] if source.kind == "video" else found
 
 
-def own_logs(source: Source) -> tuple[list[Log], list[str]]:
-    """Read `own_files`. Returns the logs that hold something, and why others were not used."""
+def own_logs(source: Source) -> OwnLogs:
+    """Read `own_files`."""
     logs, problems = [], []
     for path in own_files(source):
         try:
@@ -72,16 +74,23 @@ def own_logs(source: Source) -> tuple[list[Log], list[str]]:
     return logs, problems
 
 
-def save_logs(path: Path, logs: list[Log]) -> None:
-    """Keep a copy of logs, as plain arrays."""
+def stored_logs(source: Source | None, copy: Path) -> OwnLogs:
+    """`own_logs`, kept in a copy that stands in when the source is out of reach."""
+    if source is None:
+        return _load(copy) if copy.exists() else [], []
+    logs, problems = own_logs(source)
+    _save(copy, logs)
+    return logs, problems
+
+
+def _save(path: Path, logs: list[Log]) -> None:
     arrays: dict[str, Any] = {f"records_{n}": log.records.to_numpy() for n, log in enumerate(logs)}
     arrays["labels"] = np.array([(log.name, log.kind) for log in logs], str)
     with atomic_path(path) as partial:
         np.savez_compressed(partial, format=FORMAT, columns=COLUMNS, **arrays)
 
 
-def load_logs(path: Path) -> list[Log]:
-    """Read what `save_logs` wrote."""
+def _load(path: Path) -> list[Log]:
     with np.load(path, allow_pickle=False) as stored:
         return [
             Log.of(
@@ -91,7 +100,3 @@ def load_logs(path: Path) -> list[Log]:
             )
             for n, (name, kind) in enumerate(stored["labels"].tolist())
         ]
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

@@ -8,6 +8,7 @@ import av
 import pandas as pd
 
 from pilotfish.errors import InputError
+from pilotfish.formats.video import open_video
 from pilotfish.telemetry.log import FOOT_M, Log
 
 _NUMBER = r"[-+]?\d+(?:\.\d+)?"
@@ -46,19 +47,16 @@ def read_srt(path: Path) -> Log:
 def read_embedded(path: Path) -> Log:
     """Read a video's subtitle stream. There are no records if it has none."""
     cues = []
-    try:
-        with av.open(f"file:{path}", metadata_errors="replace") as container:
-            for subtitles in container.streams.subtitles[:1]:
-                for stream in container.streams:
-                    if stream.index != subtitles.index:
-                        stream.discard = av.stream.Discard.all  # so the pictures are not read
-                cues = [
-                    (float(packet.pts * packet.time_base), bytes(packet).decode(errors="replace"))
-                    for packet in container.demux(subtitles)
-                    if packet.pts is not None and packet.time_base and packet.size > 2
-                ]
-    except av.FFmpegError as error:
-        raise InputError(f"{path} cannot be read as a video: {error.strerror}.") from error
+    with open_video(path) as (container, _):
+        for subtitles in container.streams.subtitles[:1]:
+            for stream in container.streams:
+                if stream.index != subtitles.index:
+                    stream.discard = av.stream.Discard.all  # so the pictures are not read
+            cues = [
+                (float(packet.pts * packet.time_base), bytes(packet).decode(errors="replace"))
+                for packet in container.demux(subtitles)
+                if packet.pts is not None and packet.time_base and packet.size > 2
+            ]
     return _log(f"the subtitles in {path.name}", ((time_s, f" {body}\n") for time_s, body in cues))
 
 

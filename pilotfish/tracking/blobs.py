@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pilotfish.formats.frames import Frame
+from pilotfish.formats.frames import Frame, size_within
 from pilotfish.geometry import Box
 
 SEARCH_SIDE_PX = 1280
@@ -28,8 +28,7 @@ class Blob:
 
 def find_blobs(frame: Frame) -> Iterator[Blob]:
     """Yield distinct blobs, the most promising first."""
-    shrink = min(SEARCH_SIDE_PX / frame.box.long_side, 1)
-    size = max(round(frame.width * shrink), 1), max(round(frame.height * shrink), 1)
+    size = size_within(frame.width, frame.height, SEARCH_SIDE_PX)
     level: np.ndarray = cv2.cvtColor(frame.rgb(size), cv2.COLOR_RGB2Lab).astype(np.float32)
     ranked = []
     while min(level.shape[:2]) >= 8:

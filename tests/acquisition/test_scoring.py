@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from pilotfish.acquisition.scoring import Scores, join_ranks, score_images
+from pilotfish.acquisition.scoring import join_ranks, score_images
 from pilotfish.acquisition.start import count_kinds, learn_kinds
 from pilotfish.errors import InputError
 from pilotfish.formats.dataset import open_dataset
@@ -37,7 +37,7 @@ def test_scores_equal_naive_passes_and_change_nothing(samples, network):
     before = deepcopy(runner.network.state_dict())
     modes = [module.training for module in runner.network.modules()]
     torch.manual_seed(1)
-    scores = Scores(*score_images(runner, samples, passes=5))
+    scores = score_images(runner, samples, passes=5)
     assert modes == [module.training for module in runner.network.modules()]
     assert all(torch.equal(v, before[key]) for key, v in runner.network.state_dict().items())
 
@@ -63,9 +63,9 @@ def test_identical_passes_are_refused(samples):
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 7])
-def test_ranks_score_each_image_once_and_join_in_order(samples, ranks):
+def test_the_shares_of_ranks_join_in_order(samples, ranks):
     runner = make_runner()
     kinds = learn_kinds(runner, samples, seed=0)
-    shares = [count_kinds(runner, samples, kinds, rank, ranks) for rank in range(ranks)]
-    assert sum(len(share[0]) for share in shares if share) == len(samples)
-    np.testing.assert_allclose(join_ranks(shares), count_kinds(runner, samples, kinds))
+    dealt = [samples[rank::ranks] for rank in range(ranks)]
+    shares = [[count_kinds(runner, own, kinds)] if own else [] for own in dealt]
+    np.testing.assert_allclose(join_ranks(shares), [count_kinds(runner, samples, kinds)])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pilotfish.acquisition import coverage, rules
-from pilotfish.acquisition.campaign import count_of
+from pilotfish.acquisition.plan import count_of
 from pilotfish.acquisition.start import diverse_batch
 
 

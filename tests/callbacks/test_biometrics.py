@@ -7,6 +7,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pilotfish.callbacks.biometrics import Biometrics
+from pilotfish.datamodules.footage import FootageData
 from pilotfish.synthetic.presets import FLIGHT
 from pilotfish.synthetic.survey import write_survey
 from tests.biometrics.runs import rows, swimmer, write_run
@@ -25,7 +26,9 @@ def predict(run, finished, **options):
         callbacks=[Biometrics(**options)],
         enable_progress_bar=False,
     )
-    trainer.predict(Finisher(), iter(finished), return_predictions=False)
+    data = FootageData()
+    data.predict_dataloader = lambda: iter(finished)
+    trainer.predict(Finisher(), data, return_predictions=False)
     return [float(row["length_m"] or "nan") for row in rows(run / "tracks.csv")]
 
 

@@ -125,7 +125,7 @@ def test_a_foreign_checkpoint_is_refused(cli, survey, tmp_path):
         *(f"--ckpt_path={survey.boxes}", f"--output={tmp_path}"),
         check=False,
     )
-    assert "cannot be read as a detector" in result.stderr
+    assert "is not a pilotfish detector" in result.stderr
 
 
 def test_detr_has_a_loss_and_gives_boxes_in_pixels(tmp_path):

@@ -9,7 +9,7 @@ from pilotfish.errors import InputError
 from pilotfish.formats.boxes import LabelledBox, read_boxes, write_boxes
 from pilotfish.formats.images import write_image
 from pilotfish.formats.sources import find_sources
-from pilotfish.formats.video import write_video
+from pilotfish.formats.video_writer import write_video
 from pilotfish.geometry import Box
 
 HEADER = "frame,track_id,x,y,width,height\n"
@@ -147,7 +147,7 @@ def test_a_box_is_clipped_to_its_frame(read):
         ({"b.csv": "source," + HEADER + "other.mp4,0,1,16,8,32,16"}, "'other.mp4' matches none"),
         ({"b.csv": "source," + HEADER + "a/Récif,0,1,6,8,3,1\nb/Récif,1,1,6,8,3,1"}, "both fit"),
         ({"b.json": coco("frame_000002.png", width=256)}, "drawn on an image of 256×64"),
-        ({"b.json": coco("frame_000002.png", bbox=[])}, "annotation 1 cannot be read"),
+        ({"b.json": coco("frame_000002.png", bbox=[])}, "annotation 1 is damaged"),
         ({"b.json": "[]"}, "no COCO data set"),
         ({"b.xml": "<annotations>"}, "not valid XML"),
         ({"b.xml": cvat(f'<track id="0"><box frame="0" {CVAT_BOX}/></track>', "x.mp4")}, "x.mp4"),

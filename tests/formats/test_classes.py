@@ -1,7 +1,8 @@
 import pytest
 
 from pilotfish.errors import InputError
-from pilotfish.formats.classes import IGNORE, Classes, read_classes
+from pilotfish.formats.class_files import read_classes
+from pilotfish.formats.classes import IGNORE, Classes
 
 
 def read(folder, names, labelmap=None):
@@ -69,10 +70,10 @@ def test_a_bad_labelmap_line_is_named(tmp_path, line):
 
 
 def test_the_tools_words_for_no_class_give_way_to_declared_names():
-    plain, declared = Classes.named(["water"]), Classes.named(["void", "Background"])
+    plain, declared = Classes(("water",)), Classes(("void", "Background"))
     assert [plain.find(n) for n in ("_background_", "__ignore__", "cat")] == [IGNORE, IGNORE, None]
     assert (declared.find("void"), declared.background) == (0, 1)
 
 
 def test_generated_colours_are_distinct():
-    assert len(set(Classes.named(map(str, range(255))).colours)) == 255
+    assert len(set(Classes(tuple(map(str, range(255)))).colours)) == 255

@@ -32,7 +32,7 @@ def test_nested_images_find_their_masks(tmp_path):
     [
         ("train/images/A.png", "share one mask"),
         ("train/masks/a_mask.png", "named like an image"),
-        ("train/images/dive.avi", "cannot be read"),
+        ("train/images/dive.HEIC", "cannot be read"),
         ("train/images/dive.mp4", "cannot be read as a video"),
     ],
 )

@@ -12,7 +12,7 @@ from pilotfish.formats.masks import read_mask, write_mask
 from tests.labelling.tools import NAMES, drawing, save
 
 COLOURS = np.array([(0, 0, 0), (255, 0, 0), (255, 255, 255)], np.uint8)
-PLAIN = Classes.named(NAMES)
+PLAIN = Classes(tuple(NAMES))
 COLOURED = Classes(NAMES, dict(zip(NAMES, map(tuple, COLOURS.tolist()), strict=True)))
 MASK = drawing()
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from pilotfish.errors import InputError
-from pilotfish.formats.video import Video, write_video
+from pilotfish.formats.video import Video
+from pilotfish.formats.video_writer import write_video
 from pilotfish.geometry import Box
 
 

@@ -272,20 +272,20 @@ def test_predict_writes_full_size_results_and_redoes_only_what_changed(fit, cli,
         options = ["--ckpt_path", checkpoint, "--data.source", source, "--output", output]
         return cli("predict", "--config=segment.yaml", "--model.passes=3", *options, check=check)
 
-    assert "Segmented 11 frames" in predict().stdout
+    assert "Segmented 11 frames" in predict().stderr
     for kind in ("masks", "entropy", "mutual_information"):
         assert np.array(Image.open(output / kind / "stills/tall.png")).shape == (133, 51)
         assert len(list((output / kind / "dive").glob("*.png"))) == 10
     assert np.array(Image.open(output / "masks/dive/000009.png")).max() < 6
     assert np.array(Image.open(output / "entropy/dive/000009.png")).any()
-    assert "complete" in predict().stdout
+    assert "complete" in predict().stderr
 
     (output / "masks/dive/000009.png").unlink()
     Image.new("RGB", (40, 30)).save(source / "stills/tall.jpg")
     (source / "broken.mp4").write_bytes(b"nothing")
     result = predict(check=False)
     assert (result.returncode, "broken.mp4" in result.stderr) == (1, True)
-    assert "Segmented 2 frames" in result.stdout
+    assert "Segmented 2 frames" in result.stderr
     assert Image.open(output / "masks/stills/tall.png").size == (40, 30)
 
     torch.save({"segmenter": tmp_path}, tmp_path / "pickled.ckpt")

@@ -4,10 +4,7 @@ import pytest
 import torch
 
 from pilotfish.errors import InputError
-from pilotfish.formats.dataset import open_dataset
 from pilotfish.labelling import edges
-from pilotfish.labelling.request import Ask
-from tests.labelling.tools import make_dataset, save
 
 CPU = torch.device("cpu")
 
@@ -16,17 +13,11 @@ def disc(x, radius):
     return cv2.circle(np.zeros((200, 300), np.uint8), (x, 100), radius, 1, -1)
 
 
-@pytest.fixture
-def sample(tmp_path):
-    save(make_dataset(tmp_path, []) / "train/images/a.png", 60 + 150 * disc(150, 50))
-    return open_dataset(tmp_path).train[0]
-
-
 @pytest.mark.weights
-def test_sam_moves_a_rough_edge_onto_the_object(sample):
+def test_sam_moves_a_rough_edge_onto_the_object():
     rough, truth = disc(153, 52), disc(150, 50)
-    (ask,) = edges.with_refined_edges([Ask(sample, "", rough, np.ones((4, 4)))], CPU)
-    assert (ask.prelabel != truth).sum() < 0.5 * (rough != truth).sum()
+    refined = edges.load_refiner(CPU)(np.dstack([60 + 150 * truth] * 3), rough, np.ones((4, 4)))
+    assert (refined != truth).sum() < 0.5 * (rough != truth).sum()
 
 
 def test_only_doubtful_pixels_near_an_agreed_edge_change(monkeypatch):
@@ -42,10 +33,9 @@ def test_only_doubtful_pixels_near_an_agreed_edge_change(monkeypatch):
     assert np.array_equal(refined(disc(200, 50), entropy=0.9), rough)
 
 
-def test_without_weights_the_request_is_still_made(sample, monkeypatch):
+def test_without_weights_there_is_no_refiner_and_no_error(monkeypatch):
     def offline(_):
         raise InputError("no network")
 
     monkeypatch.setattr(edges, "load_sam", offline)
-    ask = Ask(sample, "", disc(153, 52))
-    assert next(edges.with_refined_edges([ask], CPU)) is ask
+    assert edges.load_refiner(CPU) is None

@@ -53,7 +53,7 @@ def test_held_out_frames_stay_out_of_the_pool_at_any_rate(tmp_path, cli):
     before = open_dataset(root, 1)
     dataset = hold_out(before, 3, 4, seed=0)
     assert (len(dataset.val), len(dataset.test)) == (3, 4)
-    assert dataset.image_ids == before.image_ids
+    assert {s.id for s in (*dataset.train, *dataset.unused)} == set(before.by_id)
     assert hold_out(dataset, 9, 9, seed=1) == dataset
 
     def times_s(samples):

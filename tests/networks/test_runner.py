@@ -92,7 +92,7 @@ def test_crops_keep_pixels_masks_and_features_aligned(samples, monkeypatch, memo
         return (np.array(Image.open(sample.image))[..., 0] > 128).astype(np.uint8)
 
     steps = batches.TrainingBatches(samples, read_mask, runner, (6, 4), 48, seed=0)
-    steps.preload(show_progress=False)
+    steps.preload()
     for batch in (steps[step] for step in range(6)):
         assert batch.pixels.shape == (4, 48, 48, 3)
         assert ((batch.pixels[..., 0] > 128) == batch.masks).float().mean() > 0.97

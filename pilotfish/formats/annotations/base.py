@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -99,16 +98,6 @@ def polygon_patch(polygons: Sequence[Sequence[float]], size: Size) -> Patch | No
 def as_text(rle: Any) -> dict[str, Any]:
     """An RLE from pycocotools, as it stands in JSON."""
     return {"size": rle["size"], "counts": rle["counts"].decode()}
-
-
-@contextmanager
-def understood(origin: str) -> Iterator[None]:
-    """Report a missing or mistyped field of somebody's JSON as a fault of that file."""
-    try:
-        yield
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError, OSError) as error:
-        cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{origin} is damaged: {cause}. Export it again.") from error
 
 
 def check_shape_size(shape_size: Size, size: Size, origin: str) -> None:

@@ -13,16 +13,8 @@ from PIL import Image
 
 from pilotfish.formats.annotations import base
 from pilotfish.formats.annotations.base import Annotation, Task
-from pilotfish.formats.classes import (
-    BLACK,
-    IGNORE,
-    IGNORE_NAME,
-    Classes,
-    Colour,
-    class_key,
-    labelmap_text,
-    read_labelmap,
-)
+from pilotfish.formats.class_files import labelmap_text, read_labelmap
+from pilotfish.formats.classes import BLACK, IGNORE, IGNORE_NAME, Classes, Colour, class_key
 from pilotfish.formats.files import read_text
 from pilotfish.formats.masks import MASK_SUFFIXES, read_mask
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from zipfile import BadZipFile, ZipFile
 
-from pilotfish.errors import InputError
+from pilotfish.errors import InputError, understood
 from pilotfish.formats.annotations import coco, cvat, label_studio, labelme, mask_images
-from pilotfish.formats.annotations.base import Annotation, understood
+from pilotfish.formats.annotations.base import Annotation
 from pilotfish.formats.files import list_files, read_json
 from pilotfish.formats.masks import MASK_SUFFIXES
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from pilotfish.formats.annotations.base import Annotation
-from pilotfish.formats.classes import Classes, Colour, read_class_names, read_labelmap
+from pilotfish.formats.class_files import read_class_names, read_labelmap
+from pilotfish.formats.classes import Classes, Colour
 from pilotfish.formats.masks import MASK_SUFFIXES, read_mask
 
 PRELABELS = "prelabels"

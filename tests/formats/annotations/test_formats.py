@@ -18,7 +18,7 @@ from pilotfish.formats.classes import Classes
 from pilotfish.labelling.package import WRITERS
 from tests.labelling.tools import HEIGHT, NAMES, WIDTH, drawing, region, save, write_json
 
-CLASSES = Classes.named(NAMES)
+CLASSES = Classes(tuple(NAMES))
 SHAPES = array_shapes(min_dims=2, max_dims=2, max_side=12)
 
 
@@ -69,7 +69,7 @@ def labelme(kind, points, label="pipe", **more):
     classes=sampled_from(
         [
             CLASSES,
-            Classes.named(["a & <b>", "Background", "é, ü"]),
+            Classes(("a & <b>", "Background", "é, ü")),
             Classes(("water", "reef", "fish"), {"water": (0, 0, 0), "reef": (255, 255, 255)}),
         ]
     ),
@@ -131,7 +131,7 @@ def test_a_coco_box_without_outline_is_neither_object_nor_background(draw):
 def test_outside_every_shape_is_background_or_ignored(draw):
     document, classes = (
         coco({"segmentation": [[4, 2, 10, 2, 10, 8, 4, 8]]}),
-        Classes.named(["sea", "pipe"]),
+        Classes(("sea", "pipe")),
     )
     assert np.array_equal(draw(document, classes), box(2, 8, 4, 10, outside=255))
     assert np.array_equal(
