@@ -75,7 +75,7 @@ def generated_tailbeats(rng: np.random.Generator) -> None:
             signal[(times_s > 17) & (times_s < 19)] = np.nan
             errors += list(tailbeat_frequency(signal, times_s)[1] / hertz - 1)
         print(f"Generated tailbeat of {hertz} Hz: mean error {np.abs(errors).mean():.2%}")
-    noises = rng.normal(size=(200, 600))
+    noises = rng.normal(size=(2000, 600))
     for name, signals in (("White noise", noises), ("Random walks", noises.cumsum(axis=1))):
         found = sum(tailbeat_frequency(one, np.arange(600) / 30)[1].size > 0 for one in signals)
         print(f"{name}: a frequency in {found} of {len(signals)} signals of 20 s")

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+import yaml
 
 from pilotfish import weights
 from pilotfish.cli import LIGHTNING_COMMANDS, PLAIN_COMMANDS
@@ -38,6 +39,8 @@ def test_quick_commands_do_not_import_torch():
         ("--model.threshold 95", "--model.threshold"),
         ("--model.sam_size huge", "sam_size"),
         ("--model.sam_weights photo.png", "--model.sam_weights"),
+        ("--weights_only false", "--weights_only"),
+        ("--ckpt_path photo.png", "--ckpt_path"),
         ("--data.fps 0", "--data.fps"),
         ("--trainer.devices 0", "devices"),
         ("--trainer.accelerator abacus", "abacus"),
@@ -74,6 +77,13 @@ def test_a_config_saved_on_windows_is_read(cli, tmp_path):
         "\ufeffmodel:\r\n  target: raie léopard\r\ndata:\r\n  # fps: 24\r\n".encode()
     )
     assert "target: raie léopard" in cli("predict", "--config=mine.yaml", "--print_config").stdout
+
+
+@pytest.mark.parametrize("name", ["007", "2024", "2024_06_01", "2024-06-01", "1.10", "no"])
+def test_a_name_in_a_config_stays_as_typed(cli, tmp_path, name):
+    (tmp_path / "mine.yaml").write_text(f"data:\n  source: {name}\n  fps: 024")
+    printed = yaml.safe_load(cli("predict", "--config=mine.yaml", "--print_config").stdout)
+    assert (printed["data"]["source"], printed["data"]["fps"]) == (name, 24)
 
 
 def test_weights_that_cannot_be_fetched_name_the_remedy(cli, monkeypatch):

@@ -106,6 +106,7 @@ def measure_animal(
 
     # In body lengths, so that a change of height does not look like a change of stroke.
     intact = whole & (np.abs(length_px / usual_px - 1) <= 0.25)
+    intact &= track["area_px"] <= (1 + _STEADY_AREA) * usual_area  # or it holds a neighbour too
     settings = scale.settings
     windows = beat_windows(
         np.where(intact, offset_px / usual_px, np.nan),

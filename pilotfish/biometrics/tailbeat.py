@@ -16,8 +16,8 @@ _LONGEST_GAP_S = 0.5
 _LONGEST_GAP_BEATS = 0.3
 _SMOOTHING_BEATS = 0.45
 _FEWEST_CROSSINGS = 5  # two whole beats
-_PEAK_OVER_NOISE = 12.0
-_EVIDENCE = 100.0  # that ratio times a run's crossings: a short run needs a clearer peak
+_PEAK_OVER_NOISE = 17.0
+_EVIDENCE = 120.0  # that ratio times a run's crossings: a short run needs a clearer peak
 _UNEVENNESS = 0.17  # the mean change in period from one beat to the next
 
 
@@ -149,11 +149,17 @@ def _strongest_beat(values: np.ndarray, rate_hz: float) -> tuple[float, float]:
     peak = int(np.where(allowed, power * hertz, 0).argmax())
     if not allowed[peak]:
         return math.nan, 0.0
+    # In a short signal the peak is wide, so it is taken out before the noise beside it is judged.
+    phase = 2 * np.pi * hertz[peak] * np.arange(count) / rate_hz
+    basis = np.column_stack([np.cos(phase), np.sin(phase), ramp, np.ones(count)])
+    fit = np.linalg.lstsq(basis, values)[0]
+    rest = np.abs(np.fft.rfft((values - basis @ fit) * taper, size)) ** 2
     # Drift's power falls with the square of the frequency and jitter's is flat: allow for either.
     ratio = hertz / hertz[peak]
     near = (ratio > 0.4) & (ratio < 3) & (np.abs(ratio - 1) > 0.15)
-    noise = np.median(power[near] * np.maximum(ratio[near], 1) ** 2)
-    return float(hertz[peak]), float(power[peak] / noise)
+    noise = np.median(rest[near] * np.maximum(ratio[near], 1) ** 2)
+    beat = (fit[:2] @ fit[:2]) * (taper.sum() / 2) ** 2
+    return float(hertz[peak]), float(beat / max(noise, 1e-12 * beat))
 
 
 def _mean_over(values: np.ndarray, period: float, extend: bool = True) -> np.ndarray:

@@ -100,12 +100,17 @@ class Video:
         """Raise unless the last key frame decodes and the frames after it are there."""
         with open_video(self.path) as (container, stream):
             end = self._first_pts + round(self.duration_s / self._time_base)
-            container.seek(end - round(_END_S / self._time_base), stream=stream)
+            # A transport stream seeks to a place, and not to the key frame before it.
+            container.seek(max(end - round(2 / self._time_base), 0), stream=stream)
             packets = [packet for packet in container.demux(stream) if packet.size]
             reached = max(((p.pts or 0) + (p.duration or 0) for p in packets), default=0)
-            whole = packets and (end - reached) * self._time_base < _END_S
-            pictures = (picture for packet in (*packets, None) for picture in stream.decode(packet))
-            if not whole or packets[-1].is_corrupt or next(pictures, None) is None:
+            keys = [packet for packet in packets if packet.is_keyframe]
+            whole = keys and (end - reached) * self._time_base < _END_S
+            if (
+                not whole
+                or packets[-1].is_corrupt
+                or not (keys[-1].decode() or stream.decode(None))
+            ):
                 raise _broken(self.path, "it is cut short or damaged at its end")
 
     def _pictures(self, start: int) -> Iterator[av.VideoFrame | None]:

@@ -1,7 +1,7 @@
 """Write generated scenes as a survey: videos, telemetry, boxes, and truth laid out like a run."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from pilotfish.formats.boxes import LabelledBox, write_boxes
 from pilotfish.formats.files import write_text
 from pilotfish.formats.tables import write_table
-from pilotfish.formats.tracks import TrackedSource, TrackMask, write_tracks
+from pilotfish.formats.tracks import TrackedSource, TrackMask, write_source, write_tracks
 from pilotfish.formats.video_writer import write_video
 from pilotfish.progress import progress
 from pilotfish.synthetic.render import render
@@ -65,6 +65,7 @@ def _write_scene(scene: Scene, video: Path, truth: Path) -> list[LabelledBox]:
     confidences = dict.fromkeys(range(1, len(scene.sharks) + 1))
     source = TrackedSource(video.name, str(video.resolve()), "video", *size, times_s, confidences)
     write_tracks(truth, source, masks_while_filming())
+    write_source(truth, replace(source, content=source.source.fingerprint))
     rows = (
         {
             **vars(one),

@@ -45,6 +45,14 @@ def test_a_burst_and_a_rest_are_followed():
     assert max(by_time) < 42
 
 
+@pytest.mark.parametrize("phase", range(6))
+def test_a_short_clip_of_a_slow_swimmer_has_a_frequency(phase):
+    times_s = clock(30, 7)
+    noise = np.random.default_rng(phase).normal(0, 0.1, len(times_s))
+    _, found = tailbeat_frequency(np.sin(2 * np.pi * 0.4 * times_s + phase) + noise, times_s)
+    assert np.median(found) == pytest.approx(0.4, rel=0.03)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_noise_rest_and_too_few_beats_give_nothing(seed):
     times_s = clock(30, 20)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from pilotfish.biometrics.run import Stored
@@ -12,6 +13,7 @@ from pilotfish.formats.tracks import TrackMask, read_source, write_source
 from pilotfish.formats.video import Video
 from pilotfish.geometry import Patch
 from pilotfish.synthetic.presets import FLIGHT
+from pilotfish.synthetic.scene import Camera
 from pilotfish.synthetic.survey import write_survey
 from tests.biometrics.runs import rows, srt_text, swimmer, write_photo, write_run
 
@@ -44,6 +46,20 @@ def test_a_flight_is_measured_and_again_without_its_video(tmp_path, cli):
     assert rows(run / "tracks.csv")[0]["length_m"] == ""
 
 
+def test_another_flight_with_the_same_file_names_changes_nothing(tmp_path, cli):
+    scene = replace(FLIGHT, width_px=320, height_px=180, fps=4, duration_s=2)
+    run = write_survey(tmp_path, scene).truth
+    runs.record(run, "flair", {})
+    cli("measure", run, *LENS)
+    before = rows(run / "tracks.csv")
+    higher = write_survey(tmp_path / "later", replace(scene, camera=Camera(40)))
+    shutil.copytree(higher.videos[0].parent, tmp_path / "videos", dirs_exist_ok=True)
+    cli("measure", run)
+    assert before[0]["length_m"]
+    assert rows(run / "tracks.csv") == before
+    assert "has changed" in cli("export", run, "--format=dataset", check=False).stderr
+
+
 def test_only_whole_steady_frames_count(tmp_path, cli):
     masks = swimmer(1, range(20), x=0, length_px=60) + swimmer(1, range(20, 60))
     half = masks[40].patch
@@ -57,6 +73,18 @@ def test_only_whole_steady_frames_count(tmp_path, cli):
     assert float(swimming["length_px"]) == pytest.approx(100, rel=0.02)
     assert (clipped["length_px"], clipped["flags"]) == ("", "no_good_frames")
     assert resting["tailbeat_hz"] == resting["speed_bl_s"] == ""
+
+
+def test_a_neighbour_in_some_masks_does_not_cost_the_tailbeat(tmp_path, cli):
+    masks = swimmer(1, range(60))
+    for frame in range(30, 38):
+        crossed = np.pad(masks[frame].patch.mask, ((35, 35), (0, 0)))
+        crossed[slice(45) if frame % 3 else slice(45, None), 20:34] = True
+        masks[frame] = TrackMask(frame, 1, Patch.from_mask(crossed, 100, 65))
+    write_run(tmp_path / "run", "a.mp4", masks)
+    cli("measure", tmp_path / "run")
+    (track,) = rows(tmp_path / "run/tracks.csv")
+    assert float(track["tailbeat_hz"]) == pytest.approx(1, rel=0.03)
 
 
 def test_a_mask_that_stays_partial_does_not_set_the_metres(tmp_path, cli):

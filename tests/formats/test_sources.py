@@ -46,6 +46,8 @@ def test_unusable_path_is_named(tmp_path, name, message):
     [
         np.full((4, 6), 100, np.uint8),
         np.full((4, 6), 100 * 257, np.uint16),
+        np.full((4, 6), 100 * 16, np.uint16),
+        np.full((4, 6), 100, np.uint16),
         np.full((4, 6, 4), 100, np.uint8),
     ],
 )

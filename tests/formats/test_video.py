@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from pilotfish.errors import InputError
+from pilotfish.formats.sources import find_sources
 from pilotfish.formats.video import Video
 from pilotfish.formats.video_writer import write_video
 from pilotfish.geometry import Box
@@ -79,3 +80,27 @@ def test_truncated_file_is_named(tmp_path, share):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(InputError, match=r"cut\.mp4 cannot be read"):
         list(Video(path).frames())
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels"),
+    [
+        ("a.AVI", "mjpeg", "yuvj420p"),
+        ("a.avi", "mpeg4", "yuv420p"),
+        ("a.MTS", "libx264", "yuv420p"),
+        ("a.wmv", "wmv2", "yuv420p"),
+        ("a.webm", "libvpx-vp9", "yuv420p"),
+    ],
+)
+def test_older_recorders_files_are_found_and_read(tmp_path, name, codec, pixels):
+    encode(tmp_path / name, codec, pixels)
+    (source,) = find_sources(tmp_path)
+    source.reader.check_end()
+    assert source.reader.times_s == pytest.approx(np.arange(40) / 30, abs=0.002)
+    levels = [frame.rgb()[40:, 40:].mean() for frame in source.reader.frames(17)]
+    assert levels == pytest.approx(20 + 5 * np.arange(17, 40), abs=4)
+
+
+def test_pixels_that_are_not_square_give_no_lengths(tmp_path, cli):
+    encode(tmp_path / "hdv.mp4", options={"x264-params": "sar=4/3"})
+    assert "not square" in cli("check", tmp_path, check=False).stdout
