@@ -1,7 +1,7 @@
 """Measures each source as soon as it is tracked, and the whole run at the end."""
 
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +30,14 @@ class Biometrics(Callback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self.run = Path(trainer.default_root_dir)
         self.stored = Stored.read(self.run)
-        if self.settings != self.stored.predicted_with:
-            self.stored = Stored(self.settings, self.settings)
-        elif self.settings != self.stored.settings:
-            logger.info("Keeping the settings that `pilotfish measure` gave this run.")
+        before, now = asdict(self.stored.predicted_with), asdict(self.settings)
+        if now != before:  # what `pilotfish measure` set stays, unless this command sets it too
+            changes = {name: value for name, value in now.items() if value != before[name]}
+            settings = self.stored.settings.changed(changes | self.settings.given())
+            self.stored = Stored(settings, self.settings)
+        if kept := self.stored.settings.given().items() - self.settings.given().items():
+            options = " ".join(f"--biometrics.{name} {value}" for name, value in sorted(kept))
+            logger.info("Keeping what `pilotfish measure` gave this run: %s", options)
         sources = trainer.datamodule.sources  # type: ignore[attr-defined]
         kinds = {source.name: source.kind for source in sources}
         self.survey = open_survey(self.stored.settings, kinds)

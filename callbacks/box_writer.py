@@ -28,8 +28,6 @@ class BoxWriter(Callback):
     def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._data: DetectionData = trainer.datamodule  # type: ignore[attr-defined]
         self._boxes: list[LabelledBox] = []
-        if trainer.is_global_zero:  # it would outlive a kill, with boxes that may be stale
-            (self._data.run / BOXES_FILE).unlink(missing_ok=True)
         total = sum(source.estimated_frames for source in self._data.pending)
         self._bar = progress(None, "Detecting", total, "frame")
 

@@ -9,6 +9,7 @@ from typing import Any
 from lightning.pytorch import LightningDataModule
 
 from pilotfish.errors import InputError
+from pilotfish.formats.runs import DEMO_FOLDER
 from pilotfish.formats.sources import Source, share_out
 from pilotfish.ranks import on_each_rank, on_rank_zero, rank, rank_count
 from pilotfish.wording import counted, listing
@@ -40,6 +41,7 @@ class FootageData(LightningDataModule):
 
     def plan(self, unfinished: Callable[[], list[Source]]) -> None:
         """Have rank 0 find the sources that are left to do, and take this rank's share."""
+        self._check_apart()
         shares = on_rank_zero(lambda: share_out(unfinished(), rank_count()))
         self.pending = shares[rank()]
         if (left := sum(map(len, shares))) < len(self.sources):
@@ -68,6 +70,16 @@ class FootageData(LightningDataModule):
         if causes and rank() == 0:
             share = f"{len(causes)} of {counted(len(self.sources), 'source')}"
             raise InputError(f"{share} could not be finished:\n{listing(causes, 100)}")
+
+    def _check_apart(self) -> None:
+        """Results would overwrite footage in a run folder, and later listings would skip it."""
+        run = self.run.resolve()
+        for path in (source.path.resolve() for source in self.sources):
+            if path.is_relative_to(run) and not path.is_relative_to(run / DEMO_FOLDER):
+                raise InputError(
+                    f"--output {self.run} holds footage, such as {path.name}. Give the results a "
+                    f"folder of their own, such as {self.run / 'results'}."
+                )
 
     def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
         return batch  # the models move the pixels that they look at

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader
 
 from pilotfish.errors import InputError
 from pilotfish.formats.dataset import Dataset, Sample, Split, open_dataset
+from pilotfish.formats.runs import DEMO_FOLDER
 from pilotfish.networks.batches import TrainingBatch, TrainingBatches
 from pilotfish.networks.runner import Runner
 from pilotfish.synthetic.pipeline import write_pipeline_set
@@ -24,9 +25,9 @@ _ACCELERATOR_WORKERS = 4
 def demo_data_set(run: Path) -> Path:
     """Generate the demo data set inside a run folder, unless it is there."""
     log.info("No --data.root was given, so this uses the generated pipeline demo data.")
-    root = run / ".demo"
+    root = run / DEMO_FOLDER
     if not root.exists():
-        partial = run / ".demo.partial"
+        partial = root.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         write_pipeline_set(partial).rename(root)
     return root
@@ -74,7 +75,7 @@ class PoolData(LightningDataModule):
             demo_data_set(Path(self._trainer.default_root_dir))
 
     def setup(self, stage: str) -> None:
-        root = self.root or Path(self._trainer.default_root_dir) / ".demo"
+        root = self.root or Path(self._trainer.default_root_dir) / DEMO_FOLDER
         self.dataset = open_dataset(root, self.frames_per_s)
 
     def grow(self, labelled: list[Sample], runner: Runner, steps: int, seed: int) -> None:

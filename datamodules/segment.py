@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pilotfish.datamodules.footage import FootageData
-from pilotfish.errors import InputError
+from pilotfish.formats.runs import DEMO_FOLDER
 from pilotfish.formats.segments import first_missing_frame, unfinished_sources
 from pilotfish.formats.sources import Source, find_sources
 from pilotfish.networks.runner import Runner
@@ -19,7 +19,7 @@ from pilotfish.synthetic.pipeline import write_survey_video
 log = logging.getLogger(__name__)
 
 _BATCH_FRAMES = 8
-_DEMO = ".demo/inspection.mp4"
+_DEMO = f"{DEMO_FOLDER}/inspection.mp4"
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,6 @@ class SegmentData(FootageData):
                 write_survey_video(clip, seconds=8)
 
     def setup(self, stage: str) -> None:
-        if self.source and self.source.resolve() == self.run.resolve():
-            raise InputError(f"--output {self.run} is also --data.source. Give a new folder.")
         self.sources = find_sources(self.source or self.run / _DEMO)
         self.plan(lambda: unfinished_sources(self.run, self.sources, self.checkpoint_digest))
 

@@ -12,6 +12,7 @@ from pilotfish.datamodules.footage import FootageData
 from pilotfish.formats.boxes import BOXES_FILE, LabelledBox, read_boxes
 from pilotfish.formats.frames import Frame
 from pilotfish.formats.journal import Journal
+from pilotfish.formats.runs import DEMO_FOLDER
 from pilotfish.formats.sources import Source, find_sources
 from pilotfish.formats.survey import unfinished_sources
 from pilotfish.ranks import on_rank_zero
@@ -113,4 +114,4 @@ class Survey(FootageData):
 
     @property
     def _demo(self) -> Path:
-        return self.run / ".demo"
+        return self.run / DEMO_FOLDER

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import os
 import sys
 from types import ModuleType
 
@@ -33,14 +34,19 @@ def main(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     command = _command_parser().parse_args(arguments[:1]).command
+    from pilotfish.options import with_home  # only now, so that --help is at once
+
+    options = list(map(with_home, arguments[1:]))
     _show_messages()
+    # By default torch's threads spin so long between steps that one busy core costs threefold.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     try:
         if command in LIGHTNING_COMMANDS:
             from pilotfish.jobs.launch import launch
 
-            launch(command, arguments[1:])
+            launch(command, options)
         else:
-            _module_of(command).run(parser_of(command).parse_args(arguments[1:]))
+            _module_of(command).run(parser_of(command).parse_args(options))
     except (InputError, OSError) as error:
         print(f"error: {_message(error)}", file=sys.stderr)
         return 1
@@ -66,12 +72,10 @@ def _command_parser() -> argparse.ArgumentParser:
 
 def parser_of(command: str) -> argparse.ArgumentParser:
     """The options of a command that needs no Trainer."""
-    from jsonargparse import ArgumentParser
+    from pilotfish.options import Parser
 
     module = _module_of(command)
-    parser = ArgumentParser(
-        prog=f"pilotfish {command}", description=module.__doc__, allow_abbrev=False
-    )
+    parser = Parser(prog=f"pilotfish {command}", description=module.__doc__)
     module.add_arguments(parser)
     return parser
 
@@ -88,5 +92,7 @@ def _show_messages() -> None:
 
 
 def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename} cannot be used: {error.strerror}."
     # A DataLoader worker re-raises an error with its traceback pasted in front of the message.
     return str(error).rpartition(f"{type(error).__name__}: ")[2].strip()

@@ -34,13 +34,15 @@ def test_quick_commands_do_not_import_torch():
         ("--config nope.yaml", "flair.yaml"),
         ("--config al_pipeline.yaml", "has no `predict`"),
         ("--data.source nope.mp4", "nope.mp4 does not exist"),
-        ("--model.targt ray", "--model.targt"),
+        ("--model.targt ray", "Did you mean --model.target?"),
+        ("--biometrics.height_m 1,5", "is '1,5'. Give a number, with a point"),
+        ("--output .", "holds footage"),
         ("--model.targ ray", "--model.targ"),
         ("--model.threshold 95", "--model.threshold"),
-        ("--model.sam_size huge", "sam_size"),
+        ("--model.sam_size huge", "Give one of 'tiny'"),
         ("--model.sam_weights photo.png", "--model.sam_weights"),
         ("--weights_only false", "--weights_only"),
-        ("--ckpt_path photo.png", "--ckpt_path"),
+        ("--ckpt_path photo.png", "--config segment.yaml"),
         ("--data.fps 0", "--data.fps"),
         ("--trainer.devices 0", "devices"),
         ("--trainer.accelerator abacus", "abacus"),
@@ -53,6 +55,7 @@ def test_bad_input_gets_a_short_message_and_claims_no_folder(cli, tmp_path, opti
     assert named in result.stderr
     assert len(result.stderr.splitlines()) < 8
     assert not list(tmp_path.rglob("run.json"))
+    assert not (tmp_path / "runs/flair").exists()
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,7 @@ def test_bad_input_gets_a_short_message_and_claims_no_folder(cli, tmp_path, opti
         ("model:\n\ttarget: ray", "not valid YAML"),
         ("job: flare", "flare"),
         ("modle: {target: ray}", "modle"),
+        ("model: {taget: ray}", "'taget'"),
         ("", "no settings"),
         ("model: {target: ray}\nmodel: {threshold: 0.5}", "model"),
     ],
@@ -86,6 +90,14 @@ def test_a_name_in_a_config_stays_as_typed(cli, tmp_path, name):
     assert (printed["data"]["source"], printed["data"]["fps"]) == (name, 24)
 
 
+def test_the_home_folder_is_found_where_the_shell_does_not_expand_it(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mine.yaml").write_text("output: ~/run\ndata: {fps: ~}")
+    printed = cli("predict", "--config=~/mine.yaml", "--print_config").stdout
+    assert yaml.safe_load(printed)["output"] == str(tmp_path / "run")
+    assert "Usable: 1 of 1" in cli("check", "~/photo.png").stdout
+
+
 def test_weights_that_cannot_be_fetched_name_the_remedy(cli, monkeypatch):
     def offline(*_):
         raise ConnectionError
@@ -97,6 +109,7 @@ def test_weights_that_cannot_be_fetched_name_the_remedy(cli, monkeypatch):
 
 def test_a_folder_in_use_or_with_a_config_of_its_own_is_left_alone(cli, tmp_path):
     command = ["predict", "--data.source=photo.png", "--output=out"]
+    (tmp_path / "out").mkdir()
     with runs.exclusive(tmp_path / "out"):
         assert "Another command" in cli(*command, check=False).stderr
     (tmp_path / "out/config.yaml").write_text("mine")

@@ -1,19 +1,28 @@
-"""The commands in the manual. All are parsed, and those of the main pages are run as written."""
+"""The commands in the manual. All are parsed, and those of the guides are run as written."""
 
+import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from pilotfish.cli import LIGHTNING_COMMANDS, parser_of
-from pilotfish.synthetic.pipeline import write_pipeline_set
+from pilotfish.formats import runs
+from pilotfish.labelling.request import read_request
+from pilotfish.synthetic.inspection import CLASS_NAMES
+from pilotfish.synthetic.pipeline import write_pipeline_set, write_survey_video
 from pilotfish.synthetic.scene import Camera, Scene, Shark
 from pilotfish.synthetic.survey import write_survey
+from tests.biometrics.runs import rows
+from tests.labelling import tools
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEF_TRAINING = ["--active_learning.steps_per_round=5", "--active_learning.passes=2"]
+SHARKS = Shark(start_m=(0, -1.5)), Shark(start_m=(0, 1.5))
+PAIR = Scene("clip", 640, 360, 4, 1, SHARKS, camera=Camera(10))
 
 
 def blocks(page, language):
@@ -56,10 +65,8 @@ def test_commands_parse_and_links_lead_somewhere(page, cli, tmp_path):
 )
 def test_a_page_runs_from_top_to_bottom(page, result, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    sharks = Shark(start_m=(0, -1.5)), Shark(start_m=(0, 1.5))
-    scene = Scene("clip", 640, 360, 4, 1, sharks, camera=Camera(10))
     Path("survey").mkdir()
-    write_survey(Path("drawn"), scene).videos[0].rename("survey/DJI_0007.MP4")
+    write_survey(Path("drawn"), PAIR).videos[0].rename("survey/DJI_0007.MP4")
     Path("VIDEO").symlink_to("survey")
     Path("inspection").symlink_to(write_pipeline_set(Path("DIR"), train=48, test=4, size=(56, 42)))
     for table in blocks(ROOT / page, "csv")[:1]:
@@ -67,3 +74,38 @@ def test_a_page_runs_from_top_to_bottom(page, result, cli, tmp_path, monkeypatch
     for name, *options in commands(ROOT / page):
         cli(name, *options, *(BRIEF_TRAINING if name in ("fit", "compare") else []))
     assert Path(result).exists()
+
+
+@pytest.mark.weights
+def test_the_labelling_page_runs_with_a_stand_in_for_its_people(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    root = tools.make_dataset(Path("survey"), [], CLASS_NAMES)
+    truth = write_survey_video(root / "train/images/dive.mp4", seconds=40, fps=1, size=(56, 42))
+    write_survey(Path("drawn"), replace(PAIR, duration_s=0.5))
+    os.renames("drawn/truth", "runs/flair")
+    runs.record(Path("runs/flair"), "flair", {"model.target": "shark"})
+    first_fit = [*commands(ROOT / "docs/labelling.md")[0], *BRIEF_TRAINING]
+    for name, *options in commands(ROOT / "docs/labelling.md"):
+        if name == "import-labels":
+            files = read_request(Path("runs/survey"), 1).files.values()
+            masks = {file: truth[int(file[5:12])] for file in files}
+            tools.cvat_zip(Path("export.zip"), masks, CLASS_NAMES)
+        cli(name, *options, *(BRIEF_TRAINING if name == "fit" else []))
+        if name == "status":
+            cli(*first_fit)
+    assert list(Path("runs/segmented/masks").rglob("*.png"))
+    assert Path("runs/sharks/checkpoints/last.ckpt").exists()
+
+
+@pytest.mark.weights
+def test_the_comparing_page_runs_with_a_tiny_detector(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_survey(Path(), replace(PAIR, duration_s=0.75))
+    Path("new_videos").symlink_to("videos")
+    cli("predict", "--data.source=videos", "--output=runs/flair")
+    tiny = ["--trainer.max_epochs=1", "--data.block_frames=1", "--model.image_size_px=64"]
+    for name, *options in commands(ROOT / "docs/comparing.md"):
+        cli(name, *options, *(tiny if name == "fit" else []))
+    dice = {row["run"]: float(row["dice"]) for row in rows(Path("scores.csv"))}
+    assert list(dice) == ["runs/flair", "runs/boxes", "runs/from_detector"]
+    assert dice["runs/boxes"] > 0.9

@@ -10,6 +10,7 @@ from pilotfish.errors import InputError
 from pilotfish.formats.dataset import Dataset, Sample, Split
 from pilotfish.formats.pool import PoolState, Round, Selection
 from pilotfish.networks.iou import mean_iou
+from pilotfish.wording import counted
 
 
 @dataclass
@@ -92,7 +93,8 @@ class Campaign:
         if state.simulation:
             return (
                 f"This is a simulation: all {len(pool)} pool images have masks, which stay hidden "
-                f"until {state.strategy} asks for them, {state.budget} at most."
+                f"until {state.strategy} asks for them, {state.budget} at most. "
+                "--data.simulate false trains on them all."
             )
         by_model = sum(s.id in self.dataset.model_labelled for s in pool)
         return f"{len(self.labelled('train'))} of {len(pool)} pool images have masks." + (
@@ -109,7 +111,11 @@ class Campaign:
         if self.budget_left <= 0:
             return f"The budget of {state.budget} masks is spent."
         rounds = len(plan.matched.rounds) if plan.matched else plan.rounds
-        return f"All {rounds} rounds are done." if len(state.rounds) >= rounds else ""
+        if len(state.rounds) < rounds:
+            return ""
+        if not state.asked:
+            return "Its one round used the masks that existed. It takes 2 rounds to ask for more."
+        return f"It has had its {counted(rounds, 'round')}."
 
     def masks_digest(self) -> str:
         """Changes when a round would see other classes, images or masks."""

@@ -11,6 +11,8 @@ from pilotfish.formats.pool import Choice, Selection
 from pilotfish.networks.runner import Runner
 from pilotfish.ranks import on_rank_zero
 
+_LEARNT_AREA = 0.01  # of one labelled image at least
+
 
 def to_score(campaign: Campaign) -> list[Sample]:
     """The images whose scores `choose` needs, in the order in which it expects them."""
@@ -77,13 +79,12 @@ def _balanced(campaign: Campaign, scores: Scores, count: int) -> list[Choice]:
     picks = cover(
         scores.class_features, scores.class_information, scores.class_area, candidate, count
     )
+    # The model's name for a class that it has hardly seen would only mislead.
+    learnt = scores.class_area[~candidate].max(0, initial=0) >= _LEARNT_AREA
+    doubts = [name if known else "what it sees" for name, known in zip(names, learnt, strict=True)]
+    reasons = [f"The model is unsure about {doubt} here and in similar images." for doubt in doubts]
     return [
-        Choice(
-            samples[i].id,
-            f"The model is unsure about {names[number]} here and in similar images.",
-            float(scores.mutual_information[i]),
-        )
-        for i, number in picks
+        Choice(samples[i].id, reasons[c], float(scores.mutual_information[i])) for i, c in picks
     ]
 
 

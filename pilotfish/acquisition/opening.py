@@ -48,7 +48,8 @@ def _begin(plan: Plan, seed: int, dataset: Dataset, simulate: bool | None) -> Ca
     if budget < 1 and (simulation or unlabelled):
         raise InputError(
             f"--active_learning.budget {plan.budget} of {len(dataset.train)} images is less than "
-            "one mask. Give a larger fraction, or a count."
+            "one mask. Give a larger fraction or a count"
+            + (", or --data.simulate false to train on all." if simulation else ".")
         )
     budget = min(budget, len(dataset.train) + plan.val_is_pool * len(dataset.val))
     will_ask = unlabelled and (plan.rounds > 1 or len(unlabelled) == len(dataset.train))

@@ -34,6 +34,7 @@ FLAGS = {
     "not_elongated": "over 40% as wide as it is long: the centreline may not be head to tail",
     "straight_down_assumed": "no gimbal pitch is known; the camera is taken to look straight down",
     "launch_height_assumed": "take-off is taken to be at water level; the interval allows for 3 m",
+    "height_overruled": "the height that was given disagrees with the telemetry",
     "depth_assumed": "the animal is taken to be at the surface; the interval allows for 2 m",
     "tilt_corrected": "the camera was tilted by more than 5°, which is corrected for",
     "speed_from_gps": "most of its speed rests on GPS, for want of a fixed background",

@@ -43,8 +43,9 @@ class _Result:
         return self.summary.sensor_width_mm / max(self.source.width, self.source.height)
 
     def image(self, frame: int) -> str:
-        """A photo's own name, or the name that the frame would have as a file."""
-        return self.source.name if self.source.kind == "photo" else f"{self.stem}/{frame:06}.jpg"
+        """A photo's own name, or the name that CVAT would give the frame."""
+        photo = self.source.kind == "photo"
+        return self.source.name if photo else f"{self.stem}/frame_{frame:06}.jpg"
 
     def good_frames(self) -> Iterator[tuple[Any, pd.DataFrame]]:
         """For each track; of those, the ones with metres if there are any."""
@@ -106,6 +107,13 @@ def export_xcertainty(run: Path, output: Path) -> None:
     seconds, and frames with a tilted camera are left out.
     """
     write_table(output, _XCERTAINTY_COLUMNS, (row for r in _results(run) for row in _readings(r)))
+
+
+EXPORTERS = {
+    "coco": export_coco,
+    "morphometrix": export_morphometrix,
+    "xcertainty": export_xcertainty,
+}
 
 
 def _results(run: Path) -> Iterator[_Result]:

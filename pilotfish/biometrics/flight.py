@@ -29,7 +29,10 @@ def open_survey(
         given_lens(own)
         _given_logs(own)
     videos = sum(kind != "photo" for kind in sources.values())
-    for name in ("telemetry_offset_s", "laser_offset_s"):
+    single = ["telemetry_offset_s", "laser_offset_s"]
+    if settings.telemetry and _given_logs(settings)[0].kind != "flight log":
+        single.insert(0, "telemetry")
+    for name in single:
         if videos > 1 and getattr(settings, name) is not None:
             raise InputError(
                 f"--biometrics.{name} fits one video, and there are {videos}. "

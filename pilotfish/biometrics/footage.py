@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 
 from pilotfish.biometrics.motion import MotionFinder, Step
-from pilotfish.biometrics.shapes import STORE, head_first
+from pilotfish.biometrics.shapes import head_first
 from pilotfish.errors import InputError
 from pilotfish.formats.files import fingerprint, read_versioned, write_json
 from pilotfish.formats.frames import Frame
 from pilotfish.formats.images import write_image
 from pilotfish.formats.sources import Stills
-from pilotfish.formats.tracks import MASKS_FILE, TrackedSource, TrackMask, read_masks
+from pilotfish.formats.tracks import MASKS_FILE, STORE, TrackedSource, TrackMask, read_masks
 from pilotfish.formats.video import Video
 from pilotfish.formats.video_writer import write_video
 from pilotfish.progress import progress

@@ -11,15 +11,13 @@ from pilotfish.biometrics.settings import Settings
 from pilotfish.biometrics.source import Summary, measure_source
 from pilotfish.formats.files import read_versioned, write_json
 from pilotfish.formats.tables import write_table
-from pilotfish.formats.tracks import read_source, result_folders
+from pilotfish.formats.tracks import REPORT_FILE, TRACKS_FILE, read_source, result_folders
 from pilotfish.progress import progress
 from pilotfish.reports.tracks_report import write_report
 from pilotfish.wording import some_of
 
 FORMAT = 1
 SETTINGS_FILE = "biometrics.json"
-TRACKS_FILE = "tracks.csv"
-REPORT_FILE = "report.html"
 
 logger = logging.getLogger(__name__)
 

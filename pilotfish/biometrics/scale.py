@@ -7,7 +7,7 @@ import pandas as pd
 
 from pilotfish.biometrics.lens import Z_95, Lens, exif_lens, given_lens
 from pilotfish.biometrics.settings import Settings
-from pilotfish.telemetry.matching import Flight
+from pilotfish.telemetry.matching import Flight, heights_differ
 
 BAROMETER_ERROR_M = 1.0
 LASER_ERROR_M = 0.2
@@ -160,6 +160,12 @@ def _height_m(scale: Scale) -> pd.Series:
     """Above the water: the laser's where there is one, else the barometer's and the launch's."""
     frames, settings = scale.frames, scale.settings
     if settings.height_m is not None:
+        if heights_differ(frames["height_m"].to_numpy(), settings.height_m):
+            scale.flags.append("height_overruled")
+            scale.notes.append(
+                f"--biometrics.height_m {settings.height_m:g} overrules telemetry that has about "
+                f"{frames['height_m'].median():.0f} m. Give null to use that."
+            )
         frames["height_m"], frames["height_above_water_m"] = settings.height_m, np.nan
     frames["barometer_m"] = frames["height_m"] + (settings.launch_height_m or 0)
     frames["laser_m"] = frames["height_above_water_m"]

@@ -7,12 +7,10 @@ import numpy as np
 
 from pilotfish.biometrics.centreline import STATIONS, measure_body
 from pilotfish.formats.files import atomic_path, fingerprint
-from pilotfish.formats.tracks import MASKS_FILE, read_masks
+from pilotfish.formats.tracks import MASKS_FILE, STORE, read_masks
 from pilotfish.progress import progress
 
 FORMAT = 1
-STORE = "measured"
-"""The folder, in a source's results, for what makes measuring again quick."""
 
 SHAPE = np.dtype(
     [

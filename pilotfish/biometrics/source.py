@@ -17,10 +17,10 @@ from pilotfish.biometrics.flight import source_scale
 from pilotfish.biometrics.footage import Footage, load_footage, silhouettes
 from pilotfish.biometrics.lens import FULL_FRAME_MM
 from pilotfish.biometrics.settings import Settings
-from pilotfish.biometrics.shapes import STORE, load_shapes
+from pilotfish.biometrics.shapes import load_shapes
 from pilotfish.formats.files import fingerprint, read_versioned, write_json
 from pilotfish.formats.tables import write_table
-from pilotfish.formats.tracks import MASKS_FILE, TrackedSource, read_source
+from pilotfish.formats.tracks import MASKS_FILE, STORE, TrackedSource, read_source
 from pilotfish.spacing import evenly
 from pilotfish.telemetry.reading import own_files, stored_logs
 

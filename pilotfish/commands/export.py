@@ -13,6 +13,7 @@ from pilotfish.errors import InputError
 from pilotfish.formats.dataset import open_dataset
 from pilotfish.formats.runs import RUN_FILE, Run, open_run
 from pilotfish.labelling.package import SHEET, export_masks
+from pilotfish.wording import counted
 
 # Each format of a run, and its default name in the run's `exports` folder.
 _RUN_FORMATS = {
@@ -67,9 +68,9 @@ def run(args: Namespace) -> None:
     elif args.format in ("dataset", "prelabels"):
         _export_frames(tracking, args.format == "prelabels", output, args.frames_per_s)
     else:
-        from pilotfish.biometrics import exports
+        from pilotfish.biometrics.exports import EXPORTERS
 
-        getattr(exports, f"export_{args.format}")(source, output)
+        EXPORTERS[args.format](source, output)
         print(f"Wrote {output}")
 
 
@@ -77,20 +78,19 @@ def _export_frames(run: Run, as_prelabels: bool, root: Path, frames_per_s: float
     from pilotfish.labelling.from_tracks import request_corrections, write_dataset
 
     quoted = shlex.quote(str(root))
+    fit = f"  lightning fit --config al_pipeline.yaml --data.root {quoted} --data.simulate false"
     with _new_folder(root):
-        count = write_dataset(run, root, frames_per_s or (1 if as_prelabels else 5))
+        images = counted(
+            write_dataset(run, root, frames_per_s or (1 if as_prelabels else 5)), "image"
+        )
         if as_prelabels:
-            print(
-                f"Wrote {count} images with model-labelled pre-labels to {root}\n"
-                f"Open {request_corrections(root).folder / SHEET} for the steps in each tool, "
-                "then:\n"
-                f"  pilotfish import-labels EXPORT --root {quoted}"
-            )
+            sheet = request_corrections(root).folder / SHEET
+            print(f"Wrote {images} with model-labelled pre-labels to {root}")
+            print(f"Open {sheet} for the steps in each tool, then:")
+            print(f"  pilotfish import-labels EXPORT --root {quoted}\n{fit}")
         else:
             print(
-                f"Wrote {count} images with model-labelled masks to {root}\nTo train on them all:\n"
-                f"  lightning fit --config al_pipeline.yaml --data.root {quoted} --data.simulate "
-                "false"
+                f"Wrote {images} with model-labelled masks to {root}\nTo train on them all:\n{fit}"
             )
 
 

@@ -1,5 +1,6 @@
 """Bring masks from CVAT, COCO, Label Studio, LabelMe or mask images into a data set."""
 
+import shlex
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -66,11 +67,17 @@ def _print(report: ImportReport) -> None:
         (
             report.outcomes["untouched"],
             "Came back untouched, as a pre-label or an empty frame, so not imported. If a person "
-            "found them right as they are, import again with --accept and their names, or --accept "
-            "all",
+            "found them right as they are, import again with --accept and their names (or `all`, "
+            "for those that have no mask yet)",
         ),
     ):
         if samples:
             print(f"{heading} ({len(samples)}):\n{listing([s.id for s in samples], 100)}")
+    if report.unpainted:
+        rename = shlex.quote(f"background={report.unpainted}")
+        print(
+            "No class is called background, so training ignores all that is outside the shapes. "
+            f"If that is {report.unpainted}, import again with --rename {rename}"
+        )
     if report.problems:
         print(f"Left out:\n{listing(report.problems, 100)}")

@@ -39,6 +39,7 @@ def run(args: Namespace) -> None:
     with runs.exclusive(run_folder):
         folder = _find(run_folder, args.source) if args.action or args.source else None
         if folder and args.action:
+            measure_run(run_folder)  # a fault in the settings shows before an edit is stored
             edits = _edited(read_edits(folder), args.action, args.tracks or [], args.frame)
             shapes = load_shapes(folder, len(read_source(folder).times_s))
             apply_edits(shapes["frame"], shapes["track_id"], edits)  # refuses before any is stored

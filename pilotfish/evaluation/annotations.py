@@ -18,7 +18,13 @@ from pilotfish.formats.files import list_files
 from pilotfish.formats.frame_names import FrameNames
 from pilotfish.formats.images import open_image
 from pilotfish.formats.tables import read_table
-from pilotfish.formats.tracks import MASKS_FILE, TrackedSource, read_source, result_folders
+from pilotfish.formats.tracks import (
+    MASKS_FILE,
+    TRACKS_FILE,
+    TrackedSource,
+    read_source,
+    result_folders,
+)
 from pilotfish.geometry import Patch
 
 log = logging.getLogger(__name__)
@@ -54,7 +60,7 @@ def read_results(run: Path) -> list[tuple[TrackedSource, Annotation]]:
     """The finished sources of a FLAIR or detector run, with review edits applied."""
     if not (folders := result_folders(run)):
         raise InputError(f"{run} holds no results. Give the --output of `lightning predict`.")
-    measures, results = _read_measures(run / "tracks.csv"), []
+    measures, results = _read_measures(run / TRACKS_FILE), []
     for folder in folders:
         source = read_source(folder)
         if (folder / MASKS_FILE).exists():

@@ -6,6 +6,7 @@ from pathlib import Path
 from pilotfish.errors import InputError
 from pilotfish.formats.classes import IGNORE, Classes, Colour, class_key
 from pilotfish.formats.files import read_text
+from pilotfish.formats.runs import RUN_FILE
 
 _HEADING = re.compile(
     r"#.*|.*:|(the |list of )?(class|label|categor[yi]|name)(e?s)?([ _]?(list|names?))?",
@@ -19,10 +20,15 @@ def read_classes(root: Path) -> Classes:
     """Read `classes.txt` in a data set's folder, and `labelmap.txt` if it is there."""
     path = root / "classes.txt"
     if not path.is_file():
-        raise InputError(
-            f"{path} is missing. Write the class names in it, one a line; the first line is class "
-            "0."
-        )
+        nearby = [root.parent, *(path.parent for path in sorted(root.glob("*/classes.txt")))]
+        found = next((folder for folder in nearby if (folder / path.name).is_file()), None)
+        if (root / RUN_FILE).is_file():
+            remedy = "That folder is a run. Give the data set's folder."
+        elif found:
+            remedy = f"There is one in {found}: give that folder, if it is the data set."
+        else:
+            remedy = "Write the class names in it, one a line; the first line is class 0."
+        raise InputError(f"{path} is missing. {remedy}")
     labelmap = root / "labelmap.txt"
     return Classes(read_class_names(path), read_labelmap(labelmap) if labelmap.is_file() else {})
 

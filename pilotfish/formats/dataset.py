@@ -12,8 +12,9 @@ import numpy as np
 
 from pilotfish.errors import InputError
 from pilotfish.formats.class_files import read_classes
-from pilotfish.formats.classes import Classes
+from pilotfish.formats.classes import Classes, class_key
 from pilotfish.formats.files import (
+    fingerprint,
     folded,
     list_files,
     natural_key,
@@ -21,9 +22,9 @@ from pilotfish.formats.files import (
     read_versioned,
     write_json,
 )
-from pilotfish.formats.images import IMAGE_SUFFIXES
+from pilotfish.formats.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, unread_photos
 from pilotfish.formats.masks import MASK_SUFFIXES, read_mask
-from pilotfish.formats.sampling import frame_folder, sample_video
+from pilotfish.formats.sampling import check_not_renamed, frame_folder, sample_video
 from pilotfish.formats.transaction import RECORDS, finish_transaction
 from pilotfish.formats.video import VIDEO_SUFFIXES
 
@@ -36,8 +37,7 @@ FORMAT = 1
 SKIPPED = f"{RECORDS}/skipped.txt"
 MODEL_LABELLED = f"{RECORDS}/model-labelled.txt"
 HOLD_OUT = f"{RECORDS}/holdout.json"
-
-_UNREAD_SUFFIXES = (".heic", ".heif")
+CLASS_ORDER = f"{RECORDS}/classes.json"
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +164,9 @@ def open_dataset(root: Path | str, frames_per_s: float | None = None) -> Dataset
         )
     stored = read_versioned(root / HOLD_OUT, FORMAT) if (root / HOLD_OUT).exists() else {}
     hold_out = HoldOut(stored.get("spans", []), stored.get("asked", {}))
+    _check_held_out_in_place(root, hold_out, listed["train"])
+    if any(sample.labelled for samples in listed.values() for sample in samples):
+        _check_class_order(root, classes)
     skipped = read_ids(root / SKIPPED)
     out = skipped | {f"train/{name}" for name in hold_out.covered(s.name for s in listed["train"])}
     train, val, test = (tuple(s for s in listed[split] if s.id not in out) for split in SPLITS)
@@ -185,20 +188,55 @@ def ids_text(ids: Iterable[str]) -> str:
     return "".join(f"{image_id}\n" for image_id in sorted(ids, key=natural_key))
 
 
+def record_class_order(root: Path, classes: Classes) -> None:
+    """Keep the ids with which masks were written, so that an edit cannot shift them unnoticed."""
+    write_json(root / CLASS_ORDER, {"format": FORMAT, "names": classes.names})
+
+
+def _check_class_order(root: Path, classes: Classes) -> None:
+    if not (path := root / CLASS_ORDER).exists():
+        return
+    recorded = read_versioned(path, FORMAT)["names"]
+    now = {class_key(name): number for number, name in enumerate(classes.names)}
+    for number, name in enumerate(recorded):
+        if now.get(class_key(name), number) != number:
+            raise InputError(
+                f"{root / 'classes.txt'} has moved {name!r} from line {number + 1}, which would "
+                f"change the meaning of the masks. Restore the order ({', '.join(recorded)}), and "
+                f"add new classes at the end. If you renumbered the masks too, delete {path}."
+            )
+
+
+def _check_held_out_in_place(root: Path, hold_out: HoldOut, pool: list[Sample]) -> None:
+    """What is held out is recorded by name, so under a new name it would be trained on."""
+    names = {sample.name for sample in pool}
+    asked = (image_id.split("/", 1) for ids in hold_out.asked.values() for image_id in ids)
+    gone = {Path(name).name: (split, name) for split, name in asked if name not in names}
+    for sample in pool if gone and hold_out.spans else ():
+        if found := gone.get(sample.image.name):
+            copy = root / found[0] / "images" / found[1]
+            if copy.is_file() and fingerprint(copy) == fingerprint(sample.image):
+                raise InputError(
+                    f"{sample.image} was train/images/{found[1]} when it was held out. Masks and "
+                    "held-out images are known by their paths, so rename it back."
+                )
+
+
 def _stem(name: str) -> str:
     return name.rpartition(".")[0]
 
 
 def _list_split(root: Path, split: Split, frames_per_s: float | None) -> list[Sample]:
     folder = root / split / "images"
-    files = list_files(folder, IMAGE_SUFFIXES + VIDEO_SUFFIXES + _UNREAD_SUFFIXES)
-    if unread := [name for name in files if name.lower().endswith(_UNREAD_SUFFIXES)]:
+    files = list_files(folder, IMAGE_SUFFIXES + VIDEO_SUFFIXES + UNREAD_SUFFIXES)
+    if unread := unread_photos(files):
         raise InputError(
             f"{folder / unread[0]} is in a format that cannot be read. Convert it to one of "
             f"{' '.join(IMAGE_SUFFIXES)}, or move it out of the data set."
         )
     names = [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)]
     videos = [name for name in files if name.lower().endswith(VIDEO_SUFFIXES) and frames_per_s]
+    check_not_renamed(folder, names, videos)
     frames = {f for video in videos for f in sample_video(root, folder, video, frames_per_s or 0)}
     if not frames.issubset(names):
         names = list_files(folder, IMAGE_SUFFIXES)
@@ -236,6 +274,22 @@ def _pair_masks(folder: Path, images: list[str]) -> dict[str, str]:
             f"{images[0]}. Give each its image's path and name, or move them out and bring them in "
             "with `pilotfish import-labels`."
         )
+    _check_folders_in_place(folder, strays, images, masks)
     if strays:
         log.warning("%d masks in %s have no image, such as %s.", len(strays), folder, strays[0])
     return masks
+
+
+def _check_folders_in_place(
+    split: Path, strays: list[str], images: list[str], masks: dict[str, str]
+) -> None:
+    """Refuse masks whose images seem to have moved to another folder without them."""
+    folders = {name.rpartition("/")[0] for name in images}
+    if left := [name for name in strays if name.rpartition("/")[0] not in folders]:
+        unlabelled = {Path(name).stem: name for name in images if name not in masks}
+        for mask in left:
+            if image := unlabelled.get(Path(mask).stem):
+                raise InputError(
+                    f"{split / 'masks' / mask} has no image, and images/{image} has no mask. If a "
+                    "folder was renamed, rename it back. If not, move out the masks with no image."
+                )

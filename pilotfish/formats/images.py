@@ -1,7 +1,7 @@
 """Photos and frames as upright 8-bit RGB, however they were saved."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from pilotfish.errors import InputError
 from pilotfish.formats.files import atomic_path
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+UNREAD_SUFFIXES = (".heic", ".heif", ".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".rw2")
 
 
 @contextmanager
@@ -59,3 +60,10 @@ def encode_jpeg(pixels: np.ndarray) -> bytes:
     """RGB pixels as a small JPEG, for a page."""
     Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=85)
     return buffer.getvalue()
+
+
+def unread_photos(names: Sequence[str]) -> list[str]:
+    """Among files of `IMAGE_SUFFIXES` and `UNREAD_SUFFIXES`, those with no readable twin."""
+    read = {name.rpartition(".")[0] for name in names if name.lower().endswith(IMAGE_SUFFIXES)}
+    unread = (name for name in names if name.lower().endswith(UNREAD_SUFFIXES))
+    return [name for name in unread if name.rpartition(".")[0] not in read]

@@ -1,6 +1,7 @@
 """`run.json`: what kind of run a folder holds, and the settings that its results came from."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from pilotfish.formats.files import read_versioned, write_json
 FORMAT = 1
 RUN_FILE = "run.json"
 CONFIG_FILE = "config.yaml"
+DEMO_FOLDER = ".demo"
+EVENTS_FOLDER = "tensorboard"
+_LOCK_FILE = ".lock"
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def check_unchanged(folder: Path, job: str, settings: dict[str, Any]) -> None:
         return
     stored = open_run(folder, job).settings
     changes = [
-        f"--{key} was {json.dumps(stored[key])} and is now {json.dumps(value)}"
+        f"--{key} was {_shown(stored[key])} and is now {_shown(value)}"
         for key, value in settings.items()
         if key in stored and stored[key] != value
     ]
@@ -67,15 +71,25 @@ def check_unchanged(folder: Path, job: str, settings: dict[str, Any]) -> None:
         )
 
 
+def _shown(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Keep other commands from writing to a run. The lock ends with the process."""
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
+        lock = FileLock(folder / _LOCK_FILE).acquire(blocking=False)
     except Timeout as error:
         raise InputError(
             f"Another command is working in {folder}. Wait for it, or give a new --output."
         ) from error
-    with lock:
-        yield
+    try:
+        with lock:
+            yield
+    finally:
+        left = {path.name for path in folder.iterdir()} - {_LOCK_FILE, EVENTS_FOLDER}
+        if is_new and not left:  # the command was refused
+            shutil.rmtree(folder)

@@ -35,6 +35,19 @@ def sample_times(times_s: np.ndarray, frames_per_s: float) -> list[int]:
     return np.unique(np.floor(times_s * frames_per_s + 1e-4), return_index=True)[1].tolist()
 
 
+def check_not_renamed(images: Path, names: list[str], videos: list[str]) -> None:
+    """Refuse a video whose frames lie under its former name: they would enter the pool twice."""
+    folders = {name.rpartition("/")[0] for name in names} - set(map(frame_folder, videos))
+    records = [path for folder in folders if (path := images / folder / _RECORD).exists()]
+    former = {read_versioned(path, FORMAT)["fingerprint"]: path.parent for path in records}
+    for video in videos if former else ():
+        if frames := former.get(fingerprint(images / video)):
+            raise InputError(
+                f"{images / video} had another name when its frames were written to {frames}. "
+                "Masks and held-out images are known by those paths, so rename it back."
+            )
+
+
 def sample_video(root: Path, images: Path, video: str, frames_per_s: float) -> list[str]:
     """Write the frames of `images / video` that are not there yet, and return all their names."""
     record, rate = images / frame_folder(video) / _RECORD, repr(float(frames_per_s))

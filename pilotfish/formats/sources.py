@@ -1,5 +1,6 @@
 """Videos, folders of frames and photos, found on disk and opened behind one interface."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,8 +15,17 @@ import numpy as np
 from pilotfish.errors import InputError
 from pilotfish.formats.files import fingerprint, list_files
 from pilotfish.formats.frames import ArrayFrame, Frame
-from pilotfish.formats.images import IMAGE_SUFFIXES, image_size, read_image
+from pilotfish.formats.images import (
+    IMAGE_SUFFIXES,
+    UNREAD_SUFFIXES,
+    image_size,
+    read_image,
+    unread_photos,
+)
 from pilotfish.formats.video import VIDEO_SUFFIXES, Video
+from pilotfish.wording import some_of
+
+log = logging.getLogger(__name__)
 
 BACKWARD_PIXELS = 100_000_000
 
@@ -112,7 +122,10 @@ def find_sources(path: Path, fps: float | None = None) -> list[Source]:
         raise InputError(f"--data.fps is {fps}. Give the frames a second, such as 24.")
     suffixes = VIDEO_SUFFIXES + IMAGE_SUFFIXES
     if path.is_dir():
-        folder, names = path, list_files(path, suffixes)
+        listed = list_files(path, suffixes + UNREAD_SUFFIXES)
+        if unread := unread_photos(listed):
+            log.warning("Left out until they are converted to JPEG: %s", some_of(unread))
+        folder, names = path, [name for name in listed if name.lower().endswith(suffixes)]
     elif path.exists():
         folder, names, fps = path.parent, [path.name], None
     else:

@@ -1,14 +1,25 @@
 """What a tracking or detection run has left to do, given what it holds and its inputs now."""
 
 import logging
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 
 from pilotfish.errors import InputError
+from pilotfish.formats.boxes import BOXES_FILE
 from pilotfish.formats.sources import Source
-from pilotfish.formats.tracks import read_source, result_folders, write_source
+from pilotfish.formats.tracks import (
+    REPORT_FILE,
+    SOURCE_FILE,
+    STORE,
+    TRACKS_FILE,
+    read_source,
+    result_folders,
+    write_source,
+)
 
 log = logging.getLogger(__name__)
 
@@ -18,40 +29,57 @@ REPLACED_FOLDER = ".replaced"
 def unfinished_sources(
     run: Path, sources: Sequence[Source], stamp: Callable[[Source], str]
 ) -> list[Source]:
-    """List the sources without results. Results of inputs that have changed or gone are set aside.
+    """List the sources without results. `stamp` identifies all the inputs of a source's results.
 
-    `stamp` identifies all the inputs of a source's results.
+    Results of inputs that have changed or gone are set aside. They come back, with their review,
+    when the same input does, under any name.
     """
-    _check_apart(run, sources)
-    by_folder = {run / source.stem: source for source in sources}
+    stamp, by_folder = cache(stamp), {run / source.stem: source for source in sources}
     stored = {folder: read_source(folder) for folder in result_folders(run)}
-    if stored and not stored.keys() & by_folder.keys():
+    stamps = {result.fingerprint for result in stored.values()}
+    if stored and stored.keys().isdisjoint(by_folder) and stamps.isdisjoint(map(stamp, sources)):
         name = next(iter(stored.values())).name
         raise InputError(f"{run} holds results of other footage ({name}). Give a new --output.")
-    for folder, result in reversed(stored.items()):  # innermost first
+
+    shelters = {}
+    for folder, result in stored.items():
         source = by_folder.get(folder)
         if not source or result.fingerprint != stamp(source):
-            _set_aside(run, folder, f"{result.name} has {'changed' if source else 'gone'}")
-        elif (result.name, result.path) != (source.name, str(source.path.resolve())):
-            write_source(folder, replace(result, name=source.name, path=str(source.path.resolve())))
-    done = set(result_folders(run))
-    return [source for folder, source in by_folder.items() if folder not in done]
+            reason = f"{result.name} has {'changed' if source else 'gone'}"
+            shelters[_set_aside(run, folder)] = reason
+    spare = {read_source(f).fingerprint: f for f in result_folders(run / REPLACED_FOLDER)}
+
+    unfinished = []
+    for folder, source in by_folder.items():
+        if spare and not (folder / SOURCE_FILE).exists() and stamp(source) in spare:
+            _move_results(spare.pop(stamp(source)), folder)
+            log.info("%s was done before, and has those results again.", source.name)
+        if not (folder / SOURCE_FILE).exists():
+            unfinished.append(source)
+            continue
+        result, path = read_source(folder), str(source.path.resolve())
+        if (result.name, result.path) != (source.name, path):
+            write_source(folder, replace(result, name=source.name, path=path))
+    for shelter in filter(Path.exists, shelters):
+        log.warning("%s. Its old results and review are now in %s.", shelters[shelter], shelter)
+    return unfinished
 
 
-def _check_apart(run: Path, sources: Sequence[Source]) -> None:
-    """Result folders get moved and overwritten, so none may hold an input."""
-    tops, root = {Path(source.stem).parts[0] for source in sources}, run.resolve()
-    for source in sources:
-        path = source.path.resolve()
-        if path.is_relative_to(root) and tops & set(path.relative_to(root).parts[:1]):
-            raise InputError(
-                f"--output {run} would put results among the footage in {source.path}. "
-                "Give it a folder of its own."
-            )
-
-
-def _set_aside(run: Path, folder: Path, reason: str) -> None:
+def _set_aside(run: Path, folder: Path) -> Path:
+    for summary in (TRACKS_FILE, REPORT_FILE, BOXES_FILE):  # they would outlive a kill
+        (run / summary).unlink(missing_ok=True)
     (run / REPLACED_FOLDER).mkdir(exist_ok=True)
     shelter = Path(mkdtemp(prefix=f"{folder.name}-", dir=run / REPLACED_FOLDER))
-    folder.rename(shelter / folder.name)
-    log.warning("%s since it was tracked. Its old results are now in %s.", reason, shelter)
+    _move_results(folder, shelter)
+    return shelter
+
+
+def _move_results(folder: Path, target: Path) -> None:
+    """Move one source's files. Other sources may have their folders inside either of the two."""
+    own = [path for path in folder.iterdir() if path.is_file() or path.name == STORE]
+    # Without `source.json` a folder counts as unfinished, so that leaves first and arrives last.
+    (folder / SOURCE_FILE).rename(mark := folder / f".{SOURCE_FILE}")
+    for path in own:
+        if path.name != SOURCE_FILE:
+            os.renames(path, target / path.name)
+    os.renames(mark, target / SOURCE_FILE)

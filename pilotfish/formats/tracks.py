@@ -14,6 +14,10 @@ from pilotfish.geometry import Patch
 FORMAT = 1
 MASKS_FILE = "masks.jsonl"
 SOURCE_FILE = "source.json"
+TRACKS_FILE = "tracks.csv"
+REPORT_FILE = "report.html"
+STORE = "measured"
+"""The folder, in a source's results, for what makes measuring again quick."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import warnings
 from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 import yaml
 from jsonargparse import Namespace
@@ -20,6 +20,9 @@ from lightning.pytorch.utilities.rank_zero import rank_zero_only
 from pilotfish.errors import InputError
 from pilotfish.formats import runs
 from pilotfish.formats.files import full_digest, write_text
+from pilotfish.options import Parser
+
+log = logging.getLogger(__name__)
 
 
 class RunCLI(LightningCLI):
@@ -69,7 +72,10 @@ class RunCLI(LightningCLI):
     def find_checkpoint(self) -> Path | None:
         """The checked file that the command starts from, if the job has one."""
         if self.options.ckpt_path:
-            raise InputError(f"Leave out --ckpt_path: the {self.options.job} job trains no model.")
+            raise InputError(
+                f"The {self.options.job} job takes no --ckpt_path. To use a trained model, give "
+                "--config segment.yaml or --config detector_predict.yaml."
+            )
         return None
 
     def own_callbacks(self) -> list[Callback]:
@@ -103,7 +109,7 @@ class RunCLI(LightningCLI):
             callbacks.insert(0, self._record)
             if self.options.trainer.logger in (None, True):
                 kwargs["logger"] = TensorBoardLogger(
-                    self.output, name="tensorboard", version="", default_hp_metric=False
+                    self.output, name=runs.EVENTS_FOLDER, version="", default_hp_metric=False
                 )
         else:
             kwargs["logger"] = False
@@ -156,15 +162,13 @@ class _RunRecord(Callback):
 
     on_predict_start = on_fit_start
 
+    def on_exception(self, trainer: Trainer, _: LightningModule, exception: BaseException) -> None:
+        if isinstance(exception, KeyboardInterrupt):
+            log.info("\nInterrupted. Repeat the command to go on.")
 
-class _Parser(LightningArgumentParser):
-    """Reports a bad option in one line, where the stock parser prints pages of usage first."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **{"allow_abbrev": False, **kwargs})
-
-    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        raise InputError(f"{message.strip()}\nAdd --help to the command to list its options.")
+class _Parser(Parser, LightningArgumentParser):
+    """Lightning's parser, with our messages."""
 
 
 def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -10,6 +10,7 @@ import yaml
 from pilotfish import configs
 from pilotfish.errors import InputError
 from pilotfish.formats.files import read_text
+from pilotfish.options import with_home
 
 BUNDLED = Path(configs.__file__).parent
 JOBS = {
@@ -30,6 +31,9 @@ class _Loader(yaml.SafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def construct_scalar(self, node: Any) -> str:
+        return with_home(str(super().construct_scalar(node)))
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         keys = [key.value for key, _ in node.value]

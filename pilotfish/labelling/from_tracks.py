@@ -10,7 +10,8 @@ import numpy as np
 
 from pilotfish.biometrics.edits import edited_masks
 from pilotfish.errors import InputError
-from pilotfish.formats.dataset import MODEL_LABELLED, ids_text, open_dataset
+from pilotfish.formats.class_files import read_classes
+from pilotfish.formats.dataset import MODEL_LABELLED, ids_text, open_dataset, record_class_order
 from pilotfish.formats.files import write_text
 from pilotfish.formats.images import write_image
 from pilotfish.formats.masks import read_mask, write_mask
@@ -40,6 +41,7 @@ def write_dataset(run: Run, root: Path, frames_per_s: float) -> int:
     write_text(root / MODEL_LABELLED, ids_text(ids))
     target = re.sub("[:;#]", " ", str(run.settings.get("model.target", "animal")))
     write_text(root / "classes.txt", f"background\n{' '.join(target.split())}\n")
+    record_class_order(root, read_classes(root))
     return len(ids)
 
 

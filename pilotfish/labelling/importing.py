@@ -23,6 +23,7 @@ from pilotfish.formats.dataset import (
     Sample,
     ids_text,
     open_dataset,
+    record_class_order,
 )
 from pilotfish.formats.transaction import RECORDS, stage, transaction
 from pilotfish.labelling.names import Names
@@ -42,12 +43,14 @@ class ImportReport:
         withheld: Labelled images that stay out of training, as neighbours of held-out ones.
         problems: Why other annotations were left out.
         history: Where replaced masks were kept.
+        unpainted: The first class, if nobody drew it and it looks meant for all that is not drawn.
     """
 
     outcomes: dict[Outcome, list[Sample]]
     withheld: list[Sample]
     problems: list[str]
     history: Path
+    unpainted: str | None
 
 
 def import_labels(
@@ -101,9 +104,11 @@ def import_labels(
         for sample, verdict in verdicts.items():
             outcomes[verdict.outcome].append(sample)
         _stage_lists(staging, dataset, outcomes)
+        if outcomes["new"] or outcomes["replaced"]:
+            record_class_order(staging, classes)
     pool = {s.name: s for s in outcomes["new"] + outcomes["replaced"] if s.split == "train"}
     withheld = [pool[name] for name in sorted(dataset.hold_out.covered(pool))]
-    return ImportReport(outcomes, withheld, problems, root / history)
+    return ImportReport(outcomes, withheld, problems, root / history, _unpainted(verdicts, classes))
 
 
 def _group(annotations: Iterable[Annotation], names: Names) -> tuple[_Groups, list[InputError]]:
@@ -141,6 +146,12 @@ def _refuse_black_and_white(verdicts: dict[Sample, Verdict], classes: Classes) -
             f"the lines {classes.names[0]}:0,0,0:: and {classes.names[-1]}:255,255,255::. If not, "
             "add --accept all."
         )
+
+
+def _unpainted(verdicts: dict[Sample, Verdict], classes: Classes) -> str | None:
+    drawn = [verdict.class_ids for verdict in verdicts.values() if verdict.class_ids]
+    undrawn = drawn and all(IGNORE in ids and 0 not in ids for ids in drawn)
+    return classes.names[0] if undrawn and classes.background == IGNORE else None
 
 
 def _describe(errors: Iterable[InputError]) -> list[str]:

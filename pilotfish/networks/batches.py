@@ -1,5 +1,6 @@
 """The training batches of one round: random crops of the labelled images."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -136,6 +137,7 @@ class TrainingBatches(Dataset[TrainingBatch]):
 
     @cached_property
     def _augment(self) -> Any:
+        os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # it would ask the network on import
         import albumentations as augment  # slow to import, and a frozen trunk has no use for it
 
         return augment.Compose(

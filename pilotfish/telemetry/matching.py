@@ -39,7 +39,7 @@ def match_logs(
         laser_offset_s: The same for a laser log, which is not used without it.
     """
     values = {column: np.full(len(times_s), np.nan) for column in COLUMNS[1:-1]}
-    used, problems = [], []
+    matched, problems = [], []
     for log in logs:
         records = log.records
         if len(records) > 1:
@@ -57,9 +57,27 @@ def match_logs(
         if all(np.isnan(samples).all() for samples in sampled.values()):
             problems.append(f"{log.name} is not used: it has no readings from {start_s:g} s on.")
             continue
+        matched.append((log, start_s, sampled, log.kind == "flight log" and given_s is None))
+
+    # Two videos often last equally long, so a flight log's recording may be that of another.
+    sure = [sampled["height_m"] for *_, sampled, guessed in matched if not guessed]
+    used = []
+    for log, start_s, sampled, guessed in matched:
+        if guessed and any(heights_differ(sampled["height_m"], other) for other in sure):
+            problems.append(
+                f"{log.name} is not used: its recording of this length has other heights than the "
+                "video's own telemetry."
+            )
+            continue
         values = {c: np.where(np.isnan(values[c]), sampled[c], values[c]) for c in values}
         used.append(f"{log.name} from {start_s:g} s" if start_s else log.name)
     return Flight(pd.DataFrame(values), used, problems)
+
+
+def heights_differ(heights_m: np.ndarray, others_m: np.ndarray | float) -> bool:
+    """Whether two accounts of a flight disagree by more than a barometer and a clock can err."""
+    gaps_m = np.abs(heights_m - others_m) - 0.1 * np.abs(heights_m)
+    return bool((gaps_m > 1).sum() > np.isfinite(gaps_m).sum() / 2)
 
 
 def _start_s(log: Log, records: pd.DataFrame, times_s: np.ndarray) -> float:

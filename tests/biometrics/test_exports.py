@@ -25,6 +25,13 @@ def test_coco_holds_the_kept_masks(run, tmp_path):
     assert last["attributes"] == pytest.approx(expected, rel=0.02)
 
 
+def test_the_coco_export_is_read_back_as_boxes(run, tmp_path, cli):
+    export_coco(run, tmp_path / "coco.json")
+    cli("evaluate", run, "--truth", tmp_path / "coco.json", "--output", tmp_path / "scores.csv")
+    (scores,) = rows(tmp_path / "scores.csv")
+    assert (scores["precision"], scores["recall"], scores["identity_switches"]) == ("1", "1", "0")
+
+
 def test_other_tools_get_the_same_metres_from_their_own_formulas(run, tmp_path):
     length_m = float(rows(run / "tracks.csv")[0]["length_m"])
     export_morphometrix(run, tmp_path / "out")

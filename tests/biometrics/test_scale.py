@@ -123,3 +123,9 @@ def test_calibrated_intervals_cover_held_out_readings(sample_data, tmp_path, dro
             low_m, high_m = scale.interval(metres(scale, row.Lpix * 1920 / row.Iw), FIRST, 0)
             covered.append(low_m <= 1 <= high_m)
         assert np.mean(covered) >= 0.9
+
+
+@pytest.mark.parametrize(("given_m", "flagged"), [(31, False), (50, True)])
+def test_a_given_height_that_contradicts_telemetry_is_flagged(given_m, flagged):
+    scale = scale_of({"height_m": 30}, focal_35mm=24, height_m=given_m)
+    assert ("height_overruled" in scale.flags) == flagged

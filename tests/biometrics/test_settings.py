@@ -3,6 +3,7 @@ import pytest
 from pilotfish.biometrics.flight import open_survey
 from pilotfish.biometrics.settings import Settings
 from pilotfish.errors import InputError
+from tests.biometrics.runs import srt_text
 
 SOURCES = dict.fromkeys(["day 1/a.MP4", "day 2/a.MP4", "baía.mp4"], "video")
 
@@ -56,3 +57,9 @@ def test_doubtful_rows_are_refused(tmp_path, text, message):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         open_survey(Settings(**options), SOURCES)
+
+
+def test_one_srt_cannot_serve_several_videos(tmp_path):
+    (tmp_path / "a.srt").write_text(srt_text(["BAROMETER:12.8"]))
+    with pytest.raises(InputError, match="telemetry fits one video"):
+        open_survey(Settings(telemetry=str(tmp_path / "a.srt")), SOURCES)

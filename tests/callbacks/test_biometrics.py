@@ -32,7 +32,7 @@ def predict(run, finished, **options):
     return [float(row["length_m"] or "nan") for row in rows(run / "tracks.csv")]
 
 
-def test_earlier_sources_and_settings_are_kept_until_new_settings_are_given(tmp_path, cli):
+def test_earlier_sources_and_settings_are_kept_until_they_are_given_again(tmp_path, cli):
     run, camera = tmp_path / "run", {"focal_35mm": 36, "height_m": 6.4}
     write_run(run, "earlier.mp4", swimmer(1, [0]))
     folder = write_run(run, "now.mp4", swimmer(1, range(3)))
@@ -42,7 +42,8 @@ def test_earlier_sources_and_settings_are_kept_until_new_settings_are_given(tmp_
     ]
     cli("measure", run, "--biometrics.launch_height_m=6.4")
     assert predict(run, [folder], **camera) == pytest.approx([2, 2], rel=0.02)
-    assert predict(run, [folder], **camera, depth_m=3.2) == pytest.approx([1.5, 1.5], rel=0.02)
+    assert predict(run, [folder], **camera, depth_m=3.2) == pytest.approx([2.5, 2.5], rel=0.02)
+    assert predict(run, [folder], **camera, launch_height_m=0) == pytest.approx([1, 1], rel=0.02)
 
 
 @pytest.mark.weights

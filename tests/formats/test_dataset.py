@@ -63,3 +63,19 @@ def test_videos_are_sampled_once_and_labelled_frames_outlive_a_new_rate(tmp_path
     write_survey_video(video, seconds=3, fps=10, size=(48, 32), seed=1)
     with pytest.raises(InputError, match="has changed"):
         frames(2)
+
+
+def test_masks_are_not_lost_to_a_renamed_folder(tmp_path):
+    make_dataset(tmp_path, ["train/day 1/a.jpg", "train/day 2/b.jpg"])
+    for name in ("day 1/a.png", "day 2/b.png"):
+        save(tmp_path / "train/masks" / name, drawing())
+    (tmp_path / "train/images/day 1").rename(tmp_path / "train/images/monday")
+    with pytest.raises(InputError, match=r"images/monday/a\.jpg has no mask"):
+        open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("given", ["data/train", "."])
+def test_the_wrong_folder_level_names_the_right_one(tmp_path, given):
+    root = make_dataset(tmp_path / "data")
+    with pytest.raises(InputError, match=f"There is one in {root}:"):
+        open_dataset(tmp_path / given)

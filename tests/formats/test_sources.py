@@ -64,3 +64,9 @@ def test_exif_rotation_is_applied(tmp_path, suffix):
     Image.new("RGB", (6, 4)).save(path, exif=exif)
     assert image_size(path) == (4, 6)
     assert read_image(path).shape == (6, 4, 3)
+
+
+def test_raw_photos_are_named_unless_they_have_a_jpeg(tmp_path, cli):
+    touch(tmp_path, "a.DNG", "b.DNG")
+    write_image(tmp_path / "a.JPG", np.zeros((4, 6, 3), np.uint8))
+    assert "converted to JPEG: b.DNG\n" in cli("check", tmp_path).stderr

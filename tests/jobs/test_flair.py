@@ -1,6 +1,7 @@
 """`lightning predict --config flair.yaml` with the real SAM 2 and CLIP, on generated footage."""
 
 import csv
+import os
 import shutil
 import signal
 import sqlite3
@@ -124,7 +125,26 @@ def test_old_results_are_never_passed_off_as_new(survey, cli, tmp_path):
     shutil.copy(videos / "empty.mp4", videos / "entering.mp4")
     assert "entering.mp4 has changed" in cli(*command).stderr
     assert rows(run / "tracks.csv") == []
-    assert list(run.glob(".replaced/*/entering/masks.jsonl"))
+    assert list(run.glob(".replaced/entering-*/masks.jsonl"))
+
+
+def test_results_and_review_follow_footage_that_is_renamed_or_comes_back(survey, cli, tmp_path):
+    videos, run = (shutil.copytree(survey / name, tmp_path / name) for name in ("videos", "run"))
+    command = [*PREDICT, "--data.source", videos, "--output", run]
+    cli("review", run, "keep", 1, "--source=entering")
+
+    def reviewed():
+        assert "complete" in cli(*command).stderr
+        return [(row["source"], row["review"]) for row in rows(run / "tracks.csv")]
+
+    away = (videos / "entering.mp4").rename(tmp_path / "away.mp4")
+    assert reviewed() == []
+    away.rename(videos / "back.mp4")
+    assert reviewed() == [("back.mp4", "kept")]
+    for name in ("back.mp4", "empty.mp4"):
+        os.renames(videos / name, videos / "back" / name)
+    assert reviewed() == [("back/back.mp4", "kept")]
+    assert not (run / ".replaced").exists()
 
 
 def test_photos_are_judged_one_by_one(cli, tmp_path):

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis.strategies import integers, lists, sets
 
+from pilotfish.errors import InputError
 from pilotfish.formats.dataset import open_dataset
 from pilotfish.labelling.holdout import hold_out, reserve
 from pilotfish.synthetic.pipeline import write_survey_video
@@ -83,3 +85,15 @@ def test_supplied_splits_are_used_as_they_are(tmp_path):
 def test_a_tiny_pool_is_left_whole(tmp_path):
     dataset = hold_out(open_dataset(make_dataset(tmp_path)), 2, 2, seed=0)
     assert (len(dataset.train), dataset.asked_held_out) == (2, ())
+
+
+@pytest.mark.parametrize(("old", "new"), [("day 1", "monday"), ("day 1/a.mp4", "day 1/b.mp4")])
+def test_renaming_cannot_bring_held_out_frames_back(tmp_path, old, new):
+    images = make_dataset(tmp_path, []) / "train/images"
+    write_survey_video(images / "day 1/a.mp4", seconds=40, fps=1, size=(32, 24))
+    dataset = hold_out(open_dataset(tmp_path, 1), 2, 2, seed=0)
+    (images / old).rename(images / new)
+    with pytest.raises(InputError, match="rename it back"):
+        open_dataset(tmp_path, 1)
+    (images / new).rename(images / old)
+    assert open_dataset(tmp_path, 1) == dataset

@@ -42,6 +42,25 @@ def test_masks_land_in_their_images_own_split_and_a_repeat_changes_nothing(
     assert not (root / "labelling/history").exists()
 
 
+def test_classes_can_be_added_and_renamed_but_not_shifted_under_imported_masks(
+    bring, root, tmp_path
+):
+    export = tools.coco_json(tmp_path / "coco.json", {"a.jpg": drawing()})
+    bring(export)
+    (root / "classes.txt").write_text("background\nPipeline\nfield joint\nanode")
+    assert open_dataset(root).train[0].labelled
+    (root / "classes.txt").write_text("background\nanode\npipe\nfield joint")
+    assert "has moved 'pipe' from line 2" in bring(export, check=False).stderr
+
+
+def test_a_first_class_that_nobody_drew_is_offered_for_the_rest(bring, root, tmp_path):
+    (root / "classes.txt").write_text("open water\npipe\nfield joint")
+    export = tools.coco_json(tmp_path / "coco.json", {"a.jpg": drawing()})
+    assert "--rename 'background=open water'" in bring(export).stdout
+    assert "--rename" not in bring(export, "--rename", "background=open water").stdout
+    assert np.array_equal(stored(root)["train/masks/a.png"], drawing())
+
+
 def test_one_problem_stops_everything_and_all_problems_are_named(bring, root, tmp_path):
     masks = {"a.jpg": drawing() & 1, "b.jpg": drawing()[1:], "d.jpg": drawing(), "z.jpg": drawing()}
     export = tools.cvat_zip(tmp_path / "job.zip", masks, ("background", "pipe", "Weld seam"))

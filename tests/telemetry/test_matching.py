@@ -32,6 +32,9 @@ def test_a_log_that_may_not_fit_is_left_out_until_it_has_an_offset(log, remedy):
 def test_a_flight_log_supplies_what_the_srt_lacks_from_the_recording_that_fits():
     recording = np.isin(np.arange(60), [*range(3, 8), *range(20, 31)])
     log = climb("flight log", 60, recording=recording, gimbal_pitch_deg=-np.arange(60.0))
+    other_flight = match_logs([log, climb("srt", 10)], TIMES_S)
+    assert (other_flight.frames["height_m"][15], len(other_flight.problems)) == (101.5, 1)
+    log.records["height_m"] -= 19
     frames = match_logs([climb("srt", 10), log], TIMES_S).frames
     assert frames.loc[15, ["height_m", "gimbal_pitch_deg"]].tolist() == [101.5, -21.5]
 
