@@ -1,5 +1,6 @@
 """A segmentation network, and what its checkpoint says about it."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -37,8 +38,10 @@ class StoredSegmenter(LightningModule):
     def build(self, pretrained: bool = False, weights: Path | None = None) -> None:
         """Create the network for `spec` and `classes`."""
         self.network = build_network(self.spec, len(self.classes), pretrained, weights)
-        device = self._trainer.strategy.root_device if self._trainer else None
-        dtype = fast_dtype(device) if device and self.mixed_precision else torch.float32
+        dtype = torch.float32
+        if self.mixed_precision:
+            with suppress(RuntimeError):  # there is no Trainer
+                dtype = fast_dtype(self.trainer.strategy.root_device)
         self.runner = Runner(self.network, self.spec.image_side_px, dtype)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -6,9 +6,13 @@ import logging
 import os
 import sys
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from pilotfish import __version__
 from pilotfish.errors import InputError
+
+if TYPE_CHECKING:
+    from pilotfish.options import Parser
 
 LIGHTNING_COMMANDS = {
     "fit": "train a segmenter by active learning, or a detector",
@@ -46,7 +50,9 @@ def main(arguments: list[str] | None = None) -> int:
 
             launch(command, options)
         else:
-            _module_of(command).run(parser_of(command).parse_args(options))
+            parser = parser_of(command)
+            parser.refuse_empty(parsed := parser.parse_args(options))
+            _module_of(command).run(parsed)
     except (InputError, OSError) as error:
         print(f"error: {_message(error)}", file=sys.stderr)
         return 1
@@ -70,7 +76,7 @@ def _command_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def parser_of(command: str) -> argparse.ArgumentParser:
+def parser_of(command: str) -> "Parser":
     """The options of a command that needs no Trainer."""
     from pilotfish.options import Parser
 

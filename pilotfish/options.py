@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jsonargparse import ArgumentParser
+from jsonargparse import ArgumentParser, Namespace
 
 from pilotfish.errors import InputError
 
@@ -33,6 +33,12 @@ class Parser(ArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         cause = _wrong_type(message) or message.strip() + self._suggestion(message)
         raise InputError(f"{cause}\nAdd --help to the command to list its options.")
+
+    def refuse_empty(self, options: Namespace) -> None:
+        """The stock parser lets `null`, or a config line with no value, pass for any type."""
+        for name, default in self.get_defaults().items():
+            if default is not None and name in options and options[name] is None:
+                raise InputError(f"--{name} is empty. Give a value, or leave it out for {default}.")
 
     def _suggestion(self, message: str) -> str:
         typed = re.search(r"unrecognized arguments:.*? --([\w.-]+)", message)

@@ -64,14 +64,15 @@ def test_bad_input_gets_a_short_message_and_claims_no_folder(cli, tmp_path, opti
         ("model:\n\ttarget: ray", "not valid YAML"),
         ("job: flare", "flare"),
         ("modle: {target: ray}", "modle"),
-        ("model: {taget: ray}", "'taget'"),
+        ("model: {taget: ray}", "model.taget"),
         ("", "no settings"),
+        ("model:\n  target:", "--model.target is empty"),
         ("model: {target: ray}\nmodel: {threshold: 0.5}", "model"),
     ],
 )
 def test_a_broken_config_is_named(cli, tmp_path, text, named):
     (tmp_path / "mine.yaml").write_text(text)
-    result = cli("predict", "--config=mine.yaml", "--print_config", check=False)
+    result = cli("predict", "--config=mine.yaml", check=False)
     assert result.returncode == 1
     assert named in result.stderr
 

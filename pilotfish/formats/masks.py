@@ -1,6 +1,7 @@
 """The one reader and writer of masks, which in memory are uint8 class ids; 255 means ignore."""
 
 import io
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,16 +14,8 @@ from pilotfish.formats.classes import IGNORE, IGNORE_COLOUR, IGNORE_NAME, Classe
 from pilotfish.formats.files import atomic_path
 from pilotfish.formats.images import image_size, open_image
 
-MASK_SUFFIXES = (
-    ".png",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".gif",
-    ".webp",
-    ".jpg",
-    ".jpeg",
-)  # the first one present is used
+# Of several masks for one image, the first in this order is used.
+MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jpg", ".jpeg")
 MAX_AMBIGUOUS_SHARE = 0.02
 
 _MAX_NOISE = 128  # distances between RGB colours
@@ -222,9 +215,7 @@ def encode_mask(mask: np.ndarray, colours: np.ndarray | None = None) -> bytes:
     picture = Image.fromarray(mask.astype(np.uint8, copy=False))
     if colours is not None:
         picture.putpalette(colours.tobytes())
-    picture.save(
-        buffer := io.BytesIO(), "PNG", compress_level=1, compress_type=3
-    )  # run-length: fast and small on masks
+    picture.save(buffer := io.BytesIO(), "PNG", compress_level=1, compress_type=zlib.Z_RLE)
     return buffer.getvalue()
 
 

@@ -5,7 +5,7 @@ import warnings
 from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import yaml
 from jsonargparse import Namespace
@@ -88,7 +88,7 @@ class RunCLI(LightningCLI):
         return {self.command: hidden}
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        self._options_parser = parser
+        self._options_parser = cast(Parser, parser)
         parser.add_argument("--job", type=str, help="Which job the config describes.")
         parser.add_argument("--output", type=str, help="The run folder; by default, below runs/.")
         for prefix, callback_class in self.callback_classes.items():
@@ -96,6 +96,7 @@ class RunCLI(LightningCLI):
 
     def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
         super().parse_arguments(parser, args)
+        self._options_parser.refuse_empty(self.options)
         # Lightning opens --ckpt_path next, and would crash on a foreign file.
         self.checkpoint = self.find_checkpoint()
         self.options.ckpt_path = self.checkpoint and str(self.checkpoint)

@@ -15,9 +15,8 @@ from pilotfish.tracking.sam import Sam
 from pilotfish.tracking.window import Window
 
 BLOBS_A_ROUND = 12
-WORTH_OUTLINING = (
-    5.0  # CLIP's log-odds of a blob + 4 × the log of its salience, less 3 if it is light
-)
+# CLIP's log-odds of a blob + 4 × the log of its salience, less 3 if it is light
+WORTH_OUTLINING = 5.0
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def encode_brush(region: np.ndarray) -> list[int]:
 
 def decode_brush(rle: list[int], size: tuple[int, int]) -> np.ndarray:
     """The pixels of an `rle` that are at least half opaque. `size` is (width, height)."""
-    data = bytes(rle)
+    data = bytes(map(int, rle))
     bits = f"{int.from_bytes(data, 'big'):0{8 * len(data)}b}"
     total, value_bits = int(bits[:32], 2), int(bits[32:37], 2) + 1
     if total != 4 * size[0] * size[1]:

@@ -44,7 +44,11 @@ def read(document: dict[str, Any], origin: str) -> Iterator[Annotation]:
         shapes = partial(_shapes, objects[image_id], names, where)
         draw = partial(base.paint, shapes, (int(image["width"]), int(image["height"])), where)
         yield Annotation(
-            image["file_name"], where, draw, deliberate=bool(objects[image_id]), may_be_cvat=True
+            str(image["file_name"]),
+            where,
+            draw,
+            deliberate=bool(objects[image_id]),
+            may_be_cvat=True,
         )
 
 
@@ -89,10 +93,11 @@ def _rle_patch(rle: dict[str, Any], origin: str, size: Size) -> Patch:
     height, width = map(int, rle["size"])
     base.check_shape_size((width, height), size, origin)
     if isinstance(rle["counts"], list):
+        rle = {"size": [height, width], "counts": list(map(int, rle["counts"]))}
         if sum(rle["counts"]) != width * height or min(rle["counts"]) < 0:
             raise ValueError("the runs of an RLE do not add up to its size")
         rle = base.as_text(coco_mask.frPyObjects(rle, height, width))
-    return Patch.from_rle(rle)
+    return Patch.from_rle(rle | {"size": [height, width]})
 
 
 def write(folder: Path, tasks: Iterable[Task], classes: Classes) -> None:

@@ -58,7 +58,7 @@ def read(document: list[dict[str, Any]], origin: str) -> Iterator[Annotation]:
 def _image_name(task: dict[str, Any]) -> str:
     data = task["data"]
     if "pilotfish_name" in data:
-        return data["pilotfish_name"]
+        return str(data["pilotfish_name"])
     upload = task.get("file_upload")
     if isinstance(upload, str) and (mimetypes.guess_type(upload)[0] or "").startswith("image"):
         return upload

@@ -41,7 +41,7 @@ def read(document: dict[str, Any], origin: str) -> Iterator[Annotation]:
 
 def _draw(document: dict[str, Any], origin: str, classes: Classes, image: Path) -> np.ndarray:
     size = (
-        (document["imageWidth"], document["imageHeight"])
+        (int(document["imageWidth"]), int(document["imageHeight"]))
         if document.get("imageWidth")
         else image_size(image)
     )
@@ -56,6 +56,8 @@ def _patch(shape: dict[str, Any], origin: str, size: Size) -> Patch | None:
     canvas = Image.new("L", size)
     pen, kind = ImageDraw.Draw(canvas), shape.get("shape_type") or "polygon"
     points = [(float(x), float(y)) for x, y in shape["points"]]
+    if not np.isfinite(points).all():
+        raise ValueError("a point is not a finite number")
     (left, top), (right, bottom) = np.sort(points, axis=0)[[0, -1]].tolist()
     if kind in ("polygon", "oriented_rectangle"):
         if len(points) >= 3:
@@ -114,11 +116,8 @@ def outlines(mask: np.ndarray, classes: Classes) -> list[dict[str, Any]]:
             (mask == class_id).view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
         )
         for contour, (*_, parent) in zip(contours, hierarchy[0], strict=True):
-            if (
-                parent < 0
-                and len(corners := cv2.approxPolyDP(contour, _OUTLINE_TOLERANCE_PX, True)[:, 0])
-                >= 3
-            ):
+            corners = cv2.approxPolyDP(contour, _OUTLINE_TOLERANCE_PX, True)[:, 0]
+            if parent < 0 and len(corners) >= 3:
                 found.append((cv2.contourArea(contour), class_id, name, corners))
     shapes, covered = [], np.zeros_like(mask)
     for _, class_id, name, corners in sorted(found, key=lambda entry: -entry[0]):
