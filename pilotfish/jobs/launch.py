@@ -1,7 +1,9 @@
 """Find the configs of a Lightning command and start the job that they name."""
 
 import argparse
+import gc
 import pkgutil
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -54,13 +56,24 @@ def launch(command: str, arguments: list[str]) -> None:
         default = "flair.yaml" if command == "predict" else "al_pipeline.yaml"
         given.insert(0, _read_config(BUNDLED / default))
     job = next(config["job"] for config in reversed(given) if "job" in config)
-    cli = pkgutil.resolve_name(JOBS[job])
+    cli = _import_job(JOBS[job])
     if command not in cli.commands:
         raise InputError(
             f"The config's job, {job}, has no `{command}`. It offers: {', '.join(cli.commands)}."
         )
     # The parser gets the settings and not the files, which it would read in the locale's encoding.
     cli(command, [*(f"--config={yaml.safe_dump(config)}" for config in given), *options])
+
+
+@cache
+def _import_job(name: str) -> Any:
+    """Looking for garbage among torch's modules, as they load and at exit, would take 2 s."""
+    gc.disable()
+    try:
+        return pkgutil.resolve_name(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _locate(name: str | Path) -> Path:
