@@ -10,7 +10,8 @@ SOURCE := pilotfish lightning_modules datamodules callbacks
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip "setuptools>=77" wheel
 	$(BIN)/pip install --quiet "torch>=2.13,<2.15" "torchvision>=0.28,<0.30"
-	SAM2_BUILD_CUDA=0 $(BIN)/pip install --quiet --no-build-isolation --editable ".[dev]"
+	SAM2_BUILD_CUDA=0 PYTHONWARNINGS="ignore:Editable installation" \
+		$(BIN)/pip install --quiet --no-build-isolation --editable ".[dev]"
 	touch $@
 
 demo: .venv/installed

@@ -93,7 +93,7 @@ class Detector(LightningModule):
                 )
                 for (x, y, right, bottom), score in zip(
                     corners.double().round(decimals=1).tolist(),
-                    confidences.double().round(decimals=4).tolist(),
+                    confidences.cpu().double().round(decimals=4).tolist(),
                     strict=True,
                 )
             ]

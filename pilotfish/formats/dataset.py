@@ -1,9 +1,7 @@
 """A data set: `classes.txt` and `{train,val,test}/{images,masks}/`, where `train` is the pool."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -12,32 +10,22 @@ import numpy as np
 
 from pilotfish.errors import InputError
 from pilotfish.formats.class_files import read_classes
-from pilotfish.formats.classes import Classes, class_key
+from pilotfish.formats.classes import Classes
 from pilotfish.formats.files import (
-    fingerprint,
     folded,
     list_files,
-    natural_key,
-    read_text,
-    read_versioned,
-    write_json,
 )
 from pilotfish.formats.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, unread_photos
 from pilotfish.formats.masks import MASK_SUFFIXES, read_mask
+from pilotfish.formats.records import MODEL_LABELLED, SKIPPED, HoldOut, check_class_order, read_ids
 from pilotfish.formats.sampling import check_not_renamed, frame_folder, sample_video
-from pilotfish.formats.transaction import RECORDS, finish_transaction
+from pilotfish.formats.transaction import finish_transaction
 from pilotfish.formats.video import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
-
-FORMAT = 1
-SKIPPED = f"{RECORDS}/skipped.txt"
-MODEL_LABELLED = f"{RECORDS}/model-labelled.txt"
-HOLD_OUT = f"{RECORDS}/holdout.json"
-CLASS_ORDER = f"{RECORDS}/classes.json"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,34 +60,6 @@ class Sample:
         return (
             self.root / self.split / "masks" / self.mask_name if self.mask_name else self.new_mask
         )
-
-
-@dataclass(frozen=True)
-class HoldOut:
-    """What was taken out of the pool for validation and test.
-
-    Attributes:
-        spans: The first and last name of each stretch of one folder, margins included.
-        asked: The ids of the images to label, for each split that has been served.
-    """
-
-    spans: list[list[str]] = field(default_factory=list)
-    asked: dict[str, list[str]] = field(default_factory=dict)
-
-    def write(self, path: Path) -> None:
-        write_json(path, {"format": FORMAT, **asdict(self)})
-
-    def covered(self, names: Iterable[str]) -> set[str]:
-        """The names inside a span, among them frames that a higher sampling rate has added."""
-        bounds = defaultdict(list)
-        for first, last in self.spans:
-            bounds[first.rpartition("/")[0]].append((natural_key(first), natural_key(last)))
-        return {
-            name
-            for name in names
-            for low, high in bounds.get(name.rpartition("/")[0], ())
-            if low <= natural_key(name) <= high
-        }
 
 
 @dataclass(frozen=True)
@@ -162,11 +122,10 @@ def open_dataset(root: Path | str, frames_per_s: float | None = None) -> Dataset
             f"{root / 'train' / 'images'} holds no images. Put images or videos in it; videos are "
             "sampled by `lightning fit`."
         )
-    stored = read_versioned(root / HOLD_OUT, FORMAT) if (root / HOLD_OUT).exists() else {}
-    hold_out = HoldOut(stored.get("spans", []), stored.get("asked", {}))
-    _check_held_out_in_place(root, hold_out, listed["train"])
+    hold_out = HoldOut.read(root)
+    hold_out.check_in_place(root, [sample.name for sample in listed["train"]])
     if any(sample.labelled for samples in listed.values() for sample in samples):
-        _check_class_order(root, classes)
+        check_class_order(root, classes)
     skipped = read_ids(root / SKIPPED)
     out = skipped | {f"train/{name}" for name in hold_out.covered(s.name for s in listed["train"])}
     train, val, test = (tuple(s for s in listed[split] if s.id not in out) for split in SPLITS)
@@ -175,51 +134,6 @@ def open_dataset(root: Path | str, frames_per_s: float | None = None) -> Dataset
     return Dataset(
         root, classes, train, val, test, unused, skipped, by_model, hold_out, frames_per_s
     )
-
-
-def read_ids(path: Path) -> frozenset[str]:
-    """A list of image ids, one a line. A missing file is an empty list."""
-    lines = map(str.strip, read_text(path).splitlines()) if path.exists() else ()
-    return frozenset(line for line in lines if line and not line.startswith("#"))
-
-
-def ids_text(ids: Iterable[str]) -> str:
-    """The contents of a list of image ids."""
-    return "".join(f"{image_id}\n" for image_id in sorted(ids, key=natural_key))
-
-
-def record_class_order(root: Path, classes: Classes) -> None:
-    """Keep the ids with which masks were written, so that an edit cannot shift them unnoticed."""
-    write_json(root / CLASS_ORDER, {"format": FORMAT, "names": classes.names})
-
-
-def _check_class_order(root: Path, classes: Classes) -> None:
-    if not (path := root / CLASS_ORDER).exists():
-        return
-    recorded = read_versioned(path, FORMAT)["names"]
-    now = {class_key(name): number for number, name in enumerate(classes.names)}
-    for number, name in enumerate(recorded):
-        if now.get(class_key(name), number) != number:
-            raise InputError(
-                f"{root / 'classes.txt'} has moved {name!r} from line {number + 1}, which would "
-                f"change the meaning of the masks. Restore the order ({', '.join(recorded)}), and "
-                f"add new classes at the end. If you renumbered the masks too, delete {path}."
-            )
-
-
-def _check_held_out_in_place(root: Path, hold_out: HoldOut, pool: list[Sample]) -> None:
-    """What is held out is recorded by name, so under a new name it would be trained on."""
-    names = {sample.name for sample in pool}
-    asked = (image_id.split("/", 1) for ids in hold_out.asked.values() for image_id in ids)
-    gone = {Path(name).name: (split, name) for split, name in asked if name not in names}
-    for sample in pool if gone and hold_out.spans else ():
-        if found := gone.get(sample.image.name):
-            copy = root / found[0] / "images" / found[1]
-            if copy.is_file() and fingerprint(copy) == fingerprint(sample.image):
-                raise InputError(
-                    f"{sample.image} was train/images/{found[1]} when it was held out. Masks and "
-                    "held-out images are known by their paths, so rename it back."
-                )
 
 
 def _stem(name: str) -> str:

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from pilotfish.errors import InputError
 from pilotfish.formats.classes import IGNORE, IGNORE_COLOUR, IGNORE_NAME, Classes, Colour
+from pilotfish.formats.colours import ColourRuns, snap
 from pilotfish.formats.files import atomic_path
 from pilotfish.formats.images import image_size, open_image
 
@@ -18,8 +19,6 @@ from pilotfish.formats.images import image_size, open_image
 MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jpg", ".jpeg")
 MAX_AMBIGUOUS_SHARE = 0.02
 
-_MAX_NOISE = 128  # distances between RGB colours
-_MAX_FLAT_NOISE = 32
 _QUARTER_TURNS = {
     5: Image.Transpose.TRANSPOSE,
     6: Image.Transpose.ROTATE_270,
@@ -132,28 +131,10 @@ def _from_indices(
     return cv2.LUT(values, table)
 
 
-class _Runs:
-    """A colour picture as runs of its distinct colours, so that each colour is judged only once."""
-
-    def __init__(self, picture: Image.Image) -> None:
-        packed = np.asarray(picture.convert("RGBA")).view(np.uint32).ravel()
-        starts = np.flatnonzero(np.r_[True, packed[1:] != packed[:-1]])
-        distinct, self._colours = np.unique(packed[starts], return_inverse=True)
-        self._lengths, self._shape = np.diff(starts, append=packed.size), picture.size[::-1]
-        channels = distinct.view(np.uint8).reshape(-1, 4)
-        self.rgb, self.painted = channels[:, :3], channels[:, 3] > 0
-        self.painted |= not self.painted.any() and len(distinct) > 1  # an alpha that nobody set
-        self.shares = np.bincount(self._colours, self._lengths) / packed.size
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """The picture with each colour replaced by its entry in `values`."""
-        return np.repeat(values[self._colours], self._lengths).reshape(self._shape)
-
-
 def _from_colours(
     path: Path, picture: Image.Image, classes: Classes, index_names: Mapping[int, str] | None
 ) -> np.ndarray:
-    runs, legend = _Runs(picture), _legend(classes)
+    runs, legend = ColourRuns(picture), _legend(classes)
     used = runs.rgb[runs.painted]
     known = {IGNORE_COLOUR: IGNORE_NAME} | legend
     exact = len(used) <= len(known) and all(tuple(colour) in known for colour in used.tolist())
@@ -169,30 +150,13 @@ def _from_colours(
             "Put one beside classes.txt, with a line such as pipe:255,0,0:: for each class."
         )
     legend = known if exact else legend  # noise snaps only to colours that the user declared
-    nearest, sure = _snap(runs, list(legend))
+    nearest, sure = snap(runs, list(legend))
     _check_ambiguous(path, runs.rgb, runs.shares * (runs.painted & ~sure))
     names, numbers = list(legend.values()), np.unique(nearest[sure])
     table = np.full(len(names), IGNORE, np.uint8)
     table[numbers] = classes.ids((names[number] for number in numbers), path)
     unsure = np.where(runs.painted, np.uint8(IGNORE), np.uint8(classes.background))
     return runs.spread(np.where(sure, table[nearest], unsure))
-
-
-def _snap(runs: _Runs, declared: list[Colour]) -> tuple[np.ndarray, np.ndarray]:
-    """For each colour of a picture: the nearest declared one, and whether that is beyond doubt."""
-    distances = [np.linalg.norm(runs.rgb - rgb, axis=1) for rgb in np.array(declared, np.float32)]
-    closest, next_closest = np.sort([*distances, np.full(len(runs.rgb), np.inf)], axis=0)[:2]
-    sure = runs.painted & (closest <= np.minimum(_MAX_NOISE, next_closest / 2))
-    if (far := sure & (closest > _MAX_FLAT_NOISE)).any():
-        sure[_flat_colours(runs.spread(np.arange(len(far), dtype=np.float32)), far)] = False
-    return np.argmin(distances, axis=0), sure
-
-
-def _flat_colours(colour_numbers: np.ndarray, suspect: np.ndarray) -> np.ndarray:
-    """The suspect colours that fill a solid patch: those were painted, and are not noise."""
-    flat = cv2.morphologyEx(colour_numbers, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
-    numbers = np.unique(colour_numbers[flat]).astype(int)
-    return numbers[suspect[numbers]]
 
 
 def _check_ambiguous(path: Path, rgb: np.ndarray, shares: np.ndarray) -> None:

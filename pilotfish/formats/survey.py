@@ -58,8 +58,9 @@ def unfinished_sources(
             unfinished.append(source)
             continue
         result, path = read_source(folder), str(source.path.resolve())
-        if (result.name, result.path) != (source.name, path):
-            write_source(folder, replace(result, name=source.name, path=path))
+        current = replace(result, name=source.name, path=path, content=source.fingerprint)
+        if current != result:
+            write_source(folder, current)
     for shelter in filter(Path.exists, shelters):
         log.warning("%s. Its old results and review are now in %s.", shelters[shelter], shelter)
     return unfinished

@@ -11,10 +11,11 @@ import numpy as np
 from pilotfish.biometrics.edits import edited_masks
 from pilotfish.errors import InputError
 from pilotfish.formats.class_files import read_classes
-from pilotfish.formats.dataset import MODEL_LABELLED, ids_text, open_dataset, record_class_order
+from pilotfish.formats.dataset import open_dataset
 from pilotfish.formats.files import write_text
 from pilotfish.formats.images import write_image
 from pilotfish.formats.masks import read_mask, write_mask
+from pilotfish.formats.records import MODEL_LABELLED, ids_text, record_class_order
 from pilotfish.formats.runs import Run
 from pilotfish.formats.sampling import sample_times
 from pilotfish.formats.tracks import read_source, result_folders

@@ -8,7 +8,8 @@ from itertools import groupby
 
 import numpy as np
 
-from pilotfish.formats.dataset import HOLD_OUT, Dataset, HoldOut, Split, open_dataset
+from pilotfish.formats.dataset import Dataset, Split, open_dataset
+from pilotfish.formats.records import HoldOut
 from pilotfish.formats.transaction import stage, transaction
 from pilotfish.spacing import evenly
 
@@ -70,7 +71,7 @@ def hold_out(dataset: Dataset, val_count: int, test_count: int, seed: int) -> Da
             for sample in chosen:
                 if sample.split != split:
                     shutil.copyfile(sample.image, stage(staging, f"{split}/images/{sample.name}"))
-        HoldOut(spans, asked).write(staging / HOLD_OUT)
+        HoldOut(spans, asked).write(staging)
     return open_dataset(dataset.root, dataset.frames_per_s)
 
 

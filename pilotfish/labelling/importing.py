@@ -16,15 +16,8 @@ from pilotfish.formats.annotations.base import Annotation
 from pilotfish.formats.annotations.exports import Exports
 from pilotfish.formats.class_files import read_classes
 from pilotfish.formats.classes import IGNORE, Classes, UnknownClassError
-from pilotfish.formats.dataset import (
-    MODEL_LABELLED,
-    SKIPPED,
-    Dataset,
-    Sample,
-    ids_text,
-    open_dataset,
-    record_class_order,
-)
+from pilotfish.formats.dataset import Dataset, Sample, open_dataset
+from pilotfish.formats.records import MODEL_LABELLED, SKIPPED, ids_text, record_class_order
 from pilotfish.formats.transaction import RECORDS, stage, transaction
 from pilotfish.labelling.names import Names
 from pilotfish.labelling.verdicts import Judge, Outcome, Verdict
