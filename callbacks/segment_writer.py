@@ -49,5 +49,6 @@ class SegmentWriter(Callback):
         self._written += len(outputs)
 
     def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        frames = counted(sum(on_each_rank(lambda: self._written)), "frame")
-        log.info("Segmented %s. The masks are in %s", frames, self._run / segments.MASKS)
+        written = sum(on_each_rank(lambda: self._written))
+        done = f"Segmented {counted(written, 'frame')}. " if written else ""
+        log.info("%sThe masks are in %s", done, self._run / segments.MASKS)

@@ -3,6 +3,7 @@
 Every rank must make the same calls in the same order. With one process they are plain calls.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -55,3 +56,10 @@ def share_buffers(module: nn.Module) -> None:
     if rank_count() > 1:
         for buffer in module.buffers():
             distributed.broadcast(buffer, src=0)
+
+
+def leave() -> None:
+    """Let gloo's threads finish. If Python exits right after an exchange, they abort it."""
+    if distributed.is_initialized() and distributed.get_backend() == "gloo":
+        distributed.destroy_process_group()
+        time.sleep(0.2)  # a model in DDP keeps the group, and so its threads, alive

@@ -204,6 +204,7 @@ def _check_folders_in_place(
         for mask in left:
             if image := unlabelled.get(Path(mask).stem):
                 raise InputError(
-                    f"{split / 'masks' / mask} has no image, and images/{image} has no mask. If a "
-                    "folder was renamed, rename it back. If not, move out the masks with no image."
+                    f"{split / 'masks' / mask} has no image, and one of that name, such as "
+                    f"images/{image}, has no mask. If a folder was renamed, rename it back. If "
+                    "not, move out the masks with no image."
                 )

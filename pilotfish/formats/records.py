@@ -50,7 +50,7 @@ class HoldOut:
         }
 
     def check_in_place(self, root: Path, names: Sequence[str]) -> None:
-        """Refuse a pool, given by its names, in which a held-out image has moved out of its span."""
+        """Refuse a pool, given by its names, in which a held-out image has another path now."""
         present = set(names)
         asked = (image_id.split("/", 1) for ids in self.asked.values() for image_id in ids)
         gone = {Path(name).name: (split, name) for split, name in asked if name not in present}

@@ -17,6 +17,7 @@ from lightning.pytorch.utilities import disable_possible_user_warnings
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities.rank_zero import rank_zero_only
 
+from pilotfish import ranks
 from pilotfish.errors import InputError
 from pilotfish.formats import runs
 from pilotfish.formats.files import full_digest, write_text
@@ -48,6 +49,7 @@ class RunCLI(LightningCLI):
         _quieten()
         self.command = command
         with ExitStack() as self._held:
+            self._held.callback(ranks.leave)
             super().__init__(
                 self.module_class,
                 self.data_class,

@@ -70,7 +70,7 @@ def test_masks_are_not_lost_to_a_renamed_folder(tmp_path):
     for name in ("day 1/a.png", "day 2/b.png"):
         save(tmp_path / "train/masks" / name, drawing())
     (tmp_path / "train/images/day 1").rename(tmp_path / "train/images/monday")
-    with pytest.raises(InputError, match=r"images/monday/a\.jpg has no mask"):
+    with pytest.raises(InputError, match=r"images/monday/a\.jpg, has no mask"):
         open_dataset(tmp_path)
 
 
