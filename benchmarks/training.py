@@ -55,6 +55,7 @@ def clock() -> float:
 
 class TimedCLI(ActiveLearningCLI):
     def before_fit(self) -> None:
+        super().before_fit()
         self.stopwatch = Stopwatch()
         self.trainer.callbacks.append(self.stopwatch)
 
@@ -66,7 +67,6 @@ def main() -> None:
     args, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
         arguments = [
-            "fit",
             f"--config={BUNDLED / 'al_pipeline.yaml'}",
             f"--output={Path(scratch, 'run')}",
             f"--active_learning.steps_per_round={args.steps}",
@@ -74,7 +74,7 @@ def main() -> None:
             "--trainer.devices=1",
             *([f"--data.root={args.data}"] if args.data else []),
         ]
-        rates = TimedCLI([*arguments, *options]).stopwatch.rates
+        rates = TimedCLI("fit", [*arguments, *options]).stopwatch.rates
     for number, (fit, bare) in enumerate(rates, 1):
         print(f"round {number}: fit {fit:.1f} steps/s, bare loop {bare:.1f}, {fit / bare:.0%}")
     print(f"median: {median(fit / bare for fit, bare in rates):.0%} of the bare loop")

@@ -14,7 +14,7 @@ from pilotfish.datamodules.footage import FootageData
 from pilotfish.detection.examples import Example, split_examples
 from pilotfish.detection.frames import FrameBatch, StoredFrames, collate, stream_frames
 from pilotfish.errors import InputError
-from pilotfish.formats.boxes import read_boxes
+from pilotfish.formats.boxes import BOXES_FILE, read_boxes
 from pilotfish.formats.sources import Source, find_sources
 from pilotfish.formats.survey import unfinished_sources
 
@@ -98,7 +98,7 @@ class DetectionData(FootageData):
 
     def setup(self, stage: str) -> None:
         if stage == "predict":
-            self.plan(lambda: unfinished_sources(self.run, self.sources, self.stamp))
+            self.plan(lambda: unfinished_sources(self.run, self.sources, self.stamp, [BOXES_FILE]))
 
     def stamp(self, source: Source) -> str:
         """Identifies what a source's predicted boxes come from."""

@@ -15,6 +15,7 @@ from pilotfish.formats.journal import Journal
 from pilotfish.formats.runs import DEMO_FOLDER
 from pilotfish.formats.sources import Source, find_sources
 from pilotfish.formats.survey import unfinished_sources
+from pilotfish.formats.tracks import REPORT_FILE, TRACKS_FILE
 from pilotfish.ranks import on_rank_zero
 from pilotfish.synthetic.presets import DEMO
 from pilotfish.synthetic.survey import write_survey
@@ -79,7 +80,8 @@ class Survey(FootageData):
         folder = self._demo / "videos" if self.source is None else Path(self.source)
         self.sources = find_sources(folder, self.fps)
         self._boxes = on_rank_zero(self._read_boxes)
-        self.plan(lambda: unfinished_sources(self.run, self.sources, self._stamp))
+        summaries = TRACKS_FILE, REPORT_FILE
+        self.plan(lambda: unfinished_sources(self.run, self.sources, self._stamp, summaries))
 
     def predict_dataloader(self) -> Iterator[Stretch]:
         for source in self.pending:

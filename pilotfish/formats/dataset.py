@@ -11,10 +11,7 @@ import numpy as np
 from pilotfish.errors import InputError
 from pilotfish.formats.class_files import read_classes
 from pilotfish.formats.classes import Classes
-from pilotfish.formats.files import (
-    folded,
-    list_files,
-)
+from pilotfish.formats.files import folded, list_files
 from pilotfish.formats.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, unread_photos
 from pilotfish.formats.masks import MASK_SUFFIXES, read_mask
 from pilotfish.formats.records import MODEL_LABELLED, SKIPPED, HoldOut, check_class_order, read_ids

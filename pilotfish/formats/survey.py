@@ -9,17 +9,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from pilotfish.errors import InputError
-from pilotfish.formats.boxes import BOXES_FILE
 from pilotfish.formats.sources import Source
-from pilotfish.formats.tracks import (
-    REPORT_FILE,
-    SOURCE_FILE,
-    STORE,
-    TRACKS_FILE,
-    read_source,
-    result_folders,
-    write_source,
-)
+from pilotfish.formats.tracks import SOURCE_FILE, STORE, read_source, result_folders, write_source
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +18,13 @@ REPLACED_FOLDER = ".replaced"
 
 
 def unfinished_sources(
-    run: Path, sources: Sequence[Source], stamp: Callable[[Source], str]
+    run: Path, sources: Sequence[Source], stamp: Callable[[Source], str], summaries: Sequence[str]
 ) -> list[Source]:
     """List the sources without results. `stamp` identifies all the inputs of a source's results.
 
     Results of inputs that have changed or gone are set aside. They come back, with their review,
-    when the same input does, under any name.
+    when the same input does, under any name. The files named in `summaries` cover all sources, so
+    they are deleted until the run writes them again.
     """
     stamp, by_folder = cache(stamp), {run / source.stem: source for source in sources}
     stored = {folder: read_source(folder) for folder in result_folders(run)}
@@ -46,6 +38,8 @@ def unfinished_sources(
         source = by_folder.get(folder)
         if not source or result.fingerprint != stamp(source):
             reason = f"{result.name} has {'changed' if source else 'gone'}"
+            for name in summaries:
+                (run / name).unlink(missing_ok=True)
             shelters[_set_aside(run, folder)] = reason
     spare = {read_source(f).fingerprint: f for f in result_folders(run / REPLACED_FOLDER)}
 
@@ -67,8 +61,6 @@ def unfinished_sources(
 
 
 def _set_aside(run: Path, folder: Path) -> Path:
-    for summary in (TRACKS_FILE, REPORT_FILE, BOXES_FILE):  # they would outlive a kill
-        (run / summary).unlink(missing_ok=True)
     (run / REPLACED_FOLDER).mkdir(exist_ok=True)
     shelter = Path(mkdtemp(prefix=f"{folder.name}-", dir=run / REPLACED_FOLDER))
     _move_results(folder, shelter)

@@ -15,11 +15,7 @@ from pilotfish.networks import factory
 from pilotfish.networks.factory import Architecture, NetworkSpec, build_network
 from pilotfish.networks.loss import segmentation_loss
 
-ENCODERS = {
-    "frozen_vit": "test_vit",
-    "dpt": "tu-test_vit",
-    "hyperseg": "test_efficientnet",
-}
+ENCODERS = {"frozen_vit": "test_vit", "dpt": "tu-test_vit", "hyperseg": "test_efficientnet"}
 
 
 def small(architecture, dropout=0.2, **options):
