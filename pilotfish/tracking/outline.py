@@ -13,6 +13,7 @@ from pilotfish.tracking.sam import Sam
 from pilotfish.tracking.window import Window
 
 SIDE = 224
+LEAST_CONTRAST = 1.5  # a mask that has spread far from its blob and stands out less is ground
 
 
 def outline_box(sam: Sam, frame: Frame, box: Box) -> Patch:
@@ -28,7 +29,7 @@ def outline_box(sam: Sam, frame: Frame, box: Box) -> Patch:
 
 
 def outline_blob(sam: Sam, frame: Frame, box: Box) -> Patch:
-    """The mask of the thing that a blob is part of.
+    """The mask of the thing that a blob is part of; empty if that is just the ground.
 
     A blob often misses the tail, and SAM fills a box that is too loose with water. So several
     boxes are tried, and then again around the best answer for as long as that grows.
@@ -41,7 +42,10 @@ def outline_blob(sam: Sam, frame: Frame, box: Box) -> Patch:
             break
         window = Window.around(patch).moved(0, 0, 1.25)
         pixels, mask = stretch(window.cut(frame, SIDE)), window.draw(patch, SIDE) > 0.5
-        likeness = cv2.blur(separate(pixels, mask).likeness, (3, 3))
+        colour = separate(pixels, mask)
+        if colour.contrast < LEAST_CONTRAST and patch.box.long_side > 2 * box.long_side:
+            return Patch.from_mask(mask[:0])
+        likeness = cv2.blur(colour.likeness, (3, 3))
         grown = [parts_touching((likeness > level) | mask, mask) for level in (0.4, 0.25)]
         boxes = list(dict.fromkeys(extent(region) for region in [mask, *grown]))
         before, patch = patch, _best_of(sam, frame, window, pixels, boxes)
