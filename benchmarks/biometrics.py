@@ -3,8 +3,8 @@
 Times are CPU time. Without the folder, only generated data is used.
 """
 
+import argparse
 import json
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -143,13 +143,15 @@ def calibration(data: Path, folder: Path, rng: np.random.Generator) -> None:
 
 
 def main() -> None:
-    rng = np.random.default_rng(0)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("samples", type=Path, nargs="?")
+    samples, rng = parser.parse_args().samples, np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
         generated_lengths(rng)
         generated_tailbeats(rng)
         generated_flight(Path(scratch))
-        if len(sys.argv) > 1:
-            data = Path(sys.argv[1]) / "biometrics"
+        if samples:
+            data = samples / "biometrics"
             white_sharks(data)
             real_tailbeats(data)
             calibration(data, Path(scratch), rng)
