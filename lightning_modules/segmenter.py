@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -162,15 +161,12 @@ class Segmenter(StoredSegmenter):
             metric.update(predicted[None], torch.tensor(truth[None], device=self.device))
         return metric.confmat
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
+    def on_validation_start(self) -> None:
         if (names := self.data.dataset.classes.names) != self.classes.names:
             raise InputError(
                 f"The checkpoint knows {', '.join(self.classes.names)}, but --data.root "
                 f"{self.data.dataset.root} has {', '.join(names)}. Give the data set it is for."
             )
-
-    def on_validation_start(self) -> None:
         self._confusion = self.confusion([])
 
     def validation_step(self, samples: list[Sample], batch_idx: int) -> None:

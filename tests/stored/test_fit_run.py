@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from pilotfish.formats.pool import read_pool_state
+from pilotfish.lightning_modules.segmenter import Segmenter
 
 FIT = ["fit", "--config=run/config.yaml"]
 
@@ -40,6 +41,11 @@ def test_its_checkpoint_scores_as_it_did_and_predicts(cli):
     options = ["--ckpt_path=run/checkpoints/last.ckpt", "--data.source=data/test/images"]
     cli("predict", "--config=segment.yaml", *options, "--output=new")
     assert [Image.open(mask).size for mask in Path("new/masks").iterdir()] == [(48, 32)] * 2
+
+
+def test_its_checkpoint_loads_without_a_trainer():
+    module = Segmenter.load_from_checkpoint("run/checkpoints/last.ckpt", map_location="cpu")
+    assert list(module.classes.names) == Path("data/classes.txt").read_text().splitlines()
 
 
 def test_a_later_format_is_refused(cli):
