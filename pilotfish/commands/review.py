@@ -39,15 +39,25 @@ def run(args: Namespace) -> None:
     with runs.exclusive(run_folder):
         folder = _find(run_folder, args.source) if args.action or args.source else None
         if folder and args.action:
-            measure_run(run_folder)  # a fault in the settings shows before an edit is stored
             edits = _edited(read_edits(folder), args.action, args.tracks or [], args.frame)
-            shapes = load_shapes(folder, len(read_source(folder).times_s))
-            apply_edits(shapes["frame"], shapes["track_id"], edits)  # refuses before any is stored
-            write_edits(folder, edits)
-        summaries = measure_run(run_folder)
+            summaries = _measure_with(run_folder, folder, edits)
+        else:
+            summaries = measure_run(run_folder)
     for summary in [summaries[folder]] if folder else summaries.values():
         _show(summary)
     announce(run_folder, summaries)
+
+
+def _measure_with(run_folder: Path, folder: Path, edits: list[Edit]) -> dict[Path, Summary]:
+    """Store a source's new list of edits, which stays only if the run can be measured with it."""
+    shapes, before = load_shapes(folder, len(read_source(folder).times_s)), read_edits(folder)
+    apply_edits(shapes["frame"], shapes["track_id"], edits)  # refuses before any is stored
+    write_edits(folder, edits)
+    try:
+        return measure_run(run_folder)
+    except InputError:
+        write_edits(folder, before)
+        raise
 
 
 def _find(run_folder: Path, name: str | None) -> Path:

@@ -11,7 +11,13 @@ import numpy as np
 from pilotfish.formats.boxes import LabelledBox, write_boxes
 from pilotfish.formats.files import write_text
 from pilotfish.formats.tables import write_table
-from pilotfish.formats.tracks import TrackedSource, TrackMask, write_source, write_tracks
+from pilotfish.formats.tracks import (
+    TRACKS_FILE,
+    TrackedSource,
+    TrackMask,
+    write_source,
+    write_tracks,
+)
 from pilotfish.formats.video_writer import write_video
 from pilotfish.progress import progress
 from pilotfish.synthetic.render import render
@@ -41,7 +47,7 @@ def write_survey(folder: Path, *scenes: Scene) -> GeneratedSurvey:
     for scene, video in zip(scenes, videos, strict=True):
         boxes[video.name] = own = _write_scene(scene, video, survey.truth / scene.name)
         tracks += [{"source": video.name, **row} for row in _track_rows(scene, own)]
-    write_table(survey.truth / "tracks.csv", _TRACK_COLUMNS, tracks)
+    write_table(survey.truth / TRACKS_FILE, _TRACK_COLUMNS, tracks)
     write_boxes(survey.boxes, boxes)
     return survey
 

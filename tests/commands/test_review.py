@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pilotfish.biometrics.edits import HIDDEN, Edit, apply_edits, edited_masks
+from pilotfish.biometrics.edits import HIDDEN, Edit, apply_edits, edited_masks, read_edits
 from pilotfish.errors import InputError
 from tests.biometrics.runs import rows, swimmer, write_run
 
@@ -78,3 +78,12 @@ def test_no_edits_give_an_animal_two_masks_in_a_frame(edits):
     shown = np.column_stack([frames, edited])[edited != HIDDEN]
     assert len(np.unique(shown, axis=0)) == len(shown)
     assert ids.tolist() == [1, 1, 1, 2, 2, 3, 3, 3]
+
+
+def test_an_edit_is_not_kept_when_the_command_fails(tmp_path, cli):
+    folder = write_run(tmp_path / "failing", "a.mp4", swimmer(1, range(3)))
+    (tmp_path / "videos.csv").write_text("source,height_m\na.mp4,20")
+    cli("measure", folder.parent, "--biometrics.per_video", tmp_path / "videos.csv")
+    (tmp_path / "videos.csv").unlink()
+    assert "does not exist" in cli("review", folder.parent, "drop", 1, check=False).stderr
+    assert read_edits(folder) == []
