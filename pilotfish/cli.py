@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from pilotfish import __version__
-from pilotfish.errors import InputError, command_line
+from pilotfish.errors import InputError, command_line, message_of
 
 if TYPE_CHECKING:
     from pilotfish.utils.parser import Parser
@@ -26,6 +26,7 @@ PLAIN_COMMANDS = {
     "study-passes": "show how the pool score settles as dropout passes are added",
     "check": "report what decodes, and the telemetry and scale of each video",
     "measure": "measure a tracking run again, with no model",
+    "studio": "see, correct and teach a run in the browser",
     "review": "drop, keep, merge or split tracks",
     "next-frames": "list the frames that a taught detector would learn most from",
     "calibrate": "find a lens from an object of known length",
@@ -58,7 +59,7 @@ def _run(arguments: list[str]) -> int:
             parser.refuse_empty(parsed := parser.parse_args(options))
             _module_of(command).run(parsed)
     except (InputError, OSError) as error:
-        print(f"error: {_message(error)}", file=sys.stderr)
+        print(f"error: {message_of(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -99,10 +100,3 @@ def _show_messages() -> None:
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
-
-
-def _message(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename} cannot be used: {error.strerror}."
-    # A DataLoader worker re-raises an error with its traceback pasted in front of the message.
-    return str(error).rpartition(f"{type(error).__name__}: ")[2].strip()

@@ -27,6 +27,14 @@ def spelled(message: str) -> str:
     return message if on_command_line() else _OPTION.sub(r"`\1`", message)
 
 
+def message_of(error: Exception) -> str:
+    """What to tell a person of an `InputError` or an `OSError`."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename} cannot be used: {error.strerror}."
+    # A DataLoader worker re-raises an error with its traceback pasted in front of the message.
+    return str(error).rpartition(f"{type(error).__name__}: ")[2].strip()
+
+
 def on_command_line() -> bool:
     """Whether a person typed a command, rather than called from Python."""
     return _COMMAND_LINE[-1]

@@ -1,6 +1,6 @@
 """Video through PyAV: streamed, upright, with real timestamps, and never silently short."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -94,6 +94,12 @@ class Video:
     def times_s(self) -> np.ndarray:
         """Each frame's time since the first."""
         return (self._pts - self._pts[0]) * float(self._time_base)
+
+    def assume_times(self, times_s: Sequence[float]) -> None:
+        """Spare the pass through the file, given its `times_s` from before, to the microsecond."""
+        if self._time_base > 2e-6:
+            ticks = np.rint(np.divide(times_s, float(self._time_base))).astype(np.int64)
+            self._pts = self._first_pts + ticks
 
     def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Frame]:
         """Yield the frames from `start` up to, and without, `stop`, or raise if one is missing.

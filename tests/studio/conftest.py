@@ -1,0 +1,87 @@
+"""A real server in its own process, and a real Chromium."""
+
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+_QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    address: str
+    port: int
+    token: str
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+def start_server(run, port=0):
+    command = [sys.executable, "-m", "pilotfish", "studio", run, "--no-browser", f"--port={port}"]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    found = re.search(r"http://127.0.0.1:(\d+)/\?token=(\S+)", process.stdout.readline())
+    assert found, "the studio did not start"
+    return Server(process, found[0], int(found[1]), found[2])
+
+
+@pytest.fixture
+def serve():
+    """Start `pilotfish studio` on a run. It is killed when the test ends."""
+    servers = []
+
+    def start(run, port=0):
+        servers.append(start_server(run, port))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        if server.process.returncode is None:
+            server.kill()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on the PATH; on Debian, apt-get install chromium")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab, which must raise no script error and ask nothing of any other host."""
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    context.set_default_timeout(60_000)
+    context.on("weberror", lambda fault: faults.append(fault.error))
+    context.on(
+        "request",
+        lambda sent: re.match("http://127.0.0.1:|blob:|data:", sent.url) or faults.append(sent.url),
+    )
+    yield context.new_page()
+    context.close()
+    assert not faults
+
+
+def on_picture(page, x, y):
+    """Where a pixel of the viewer's frame is on the page."""
+    canvas = page.locator(".viewer canvas[data-frame]")
+    left, top, scale = map(float, canvas.get_attribute("data-placing").split())
+    box = canvas.bounding_box()
+    return box["x"] + left + x * scale, box["y"] + top + y * scale
