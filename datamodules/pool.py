@@ -6,10 +6,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, DistributedSampler
 
+from pilotfish.datasets.classes import IGNORE
 from pilotfish.datasets.dataset import Dataset, Sample, Split, open_dataset
 from pilotfish.errors import InputError, on_command_line
 from pilotfish.models.segmentation.batches import TrainingBatch, TrainingBatches
@@ -85,8 +87,9 @@ class PoolData(LightningDataModule):
     def grow(self, labelled: list[Sample], runner: Runner, seed: int) -> None:
         """Make `labelled` the training set of the next epoch."""
         shape, self._runner = (self.steps, self.batch_size), runner
+        unknown = np.array([self.dataset.unknown_classes(sample) for sample in labelled])
         self.batches = TrainingBatches(
-            labelled, self.dataset.read_mask, runner, shape, self.crop_px, seed
+            labelled, self.dataset.read_truth, runner, shape, self.crop_px, seed, unknown
         )
         self.batches.preload()
 
@@ -114,7 +117,12 @@ class PoolData(LightningDataModule):
             return batch
         batch, runner = batch.to(device), self._runner
         if isinstance(runner.network, ModuleNetwork):
-            return runner.network.as_input(runner.normalise(batch.pixels)), batch.masks.long()
+            masks = batch.masks.long()
+            if batch.unknown is not None:  # a later class most likely hides in the background
+                background = self.dataset.classes.background
+                hiding = masks == (0 if background == IGNORE else background)
+                masks[hiding & batch.unknown.any(1)[:, None, None]] = IGNORE
+            return runner.network.as_input(runner.normalise(batch.pixels)), masks
         return batch
 
     def _evaluation_loader(self, split: Split) -> DataLoader[Any]:

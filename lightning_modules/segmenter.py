@@ -97,7 +97,7 @@ class Segmenter(StoredSegmenter):
         with self.runner.autocast():
             features = network.trunk(images) if batch.features is None else [batch.features]
             logits = network.refine(network.head(features), images)
-        return segmentation_loss(logits, batch.masks)
+        return segmentation_loss(logits, batch.masks, batch.unknown)
 
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
         loss = self.loss(batch)

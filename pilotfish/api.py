@@ -11,7 +11,15 @@ if TYPE_CHECKING:
     from pilotfish.active_learning.strategies.base import QueryStrategy
     from pilotfish.callbacks.active_learning import ActiveLearning
     from pilotfish.datamodules.pool import PoolData
+    from pilotfish.datasets.changes import undo_change
     from pilotfish.geometry import Box, Patch
+    from pilotfish.labelling.class_changes import (
+        add_class,
+        confirm_absent,
+        merge_classes,
+        rename_class,
+    )
+    from pilotfish.labelling.regions import ignore_region, restore_region
     from pilotfish.models.segmentation.trained import load_segmenter
     from pilotfish.runs.active_learning import ActiveLearningRun
     from pilotfish.runs.segmentation import SegmentationRun
@@ -25,7 +33,10 @@ _HOMES = {
     "active_learning.strategies.base": ["QueryStrategy"],
     "callbacks.active_learning": ["ActiveLearning"],
     "datamodules.pool": ["PoolData"],
+    "datasets.changes": ["undo_change"],
     "geometry": ["Box", "Patch"],
+    "labelling.class_changes": ["add_class", "confirm_absent", "merge_classes", "rename_class"],
+    "labelling.regions": ["ignore_region", "restore_region"],
     "models.segmentation.trained": ["load_segmenter"],
     "runs.active_learning": ["ActiveLearningRun"],
     "runs.segmentation": ["SegmentationRun"],
@@ -37,8 +48,9 @@ _HOMES = {
 __all__ = [
     "ActiveLearning", "ActiveLearningRun", "Box", "DetectionRun", "InputError", "Keyframe",
     "MaskTracker", "Patch", "PoolData", "Proposer", "QueryStrategy", "Score", "Scorer",
-    "SegmentationRun", "TrackMemory", "TrackingRun", "frames_to_check", "load_segmenter",
-    "measure", "open_run", "track",
+    "SegmentationRun", "TrackMemory", "TrackingRun", "add_class", "confirm_absent",
+    "frames_to_check", "ignore_region", "load_segmenter", "measure", "merge_classes", "open_run",
+    "rename_class", "restore_region", "track", "undo_change",
 ]  # fmt: skip
 
 

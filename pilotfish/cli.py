@@ -22,6 +22,9 @@ LIGHTNING_COMMANDS = {
 PLAIN_COMMANDS = {
     "status": "show a run's rounds and the masks it is waiting for",
     "import-labels": "bring masks from an annotation tool into a data set",
+    "classes": "list, add, rename or merge a data set's classes",
+    "ignore": "leave a region, such as overlay text, out of a data set",
+    "undo": "take back the last change to a data set's masks, classes or regions",
     "compare": "compare selection strategies over several seeds",
     "study-passes": "show how the pool score settles as dropout passes are added",
     "check": "report what decodes, and the telemetry and scale of each video",

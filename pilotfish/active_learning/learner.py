@@ -99,7 +99,10 @@ def confusion_matrix(runner: Runner, dataset: Dataset, samples: Sequence[Sample]
     with evaluating(runner.network), progress(None, "Evaluating", len(samples)) as bar:
         for batch in runner.encode_files([sample.image for sample in samples]):
             for position, logits in zip(batch.positions, runner.logits(batch), strict=True):
-                truth = dataset.read_mask(samples[position])
+                truth = dataset.read_truth(samples[position])
+                if (unknown := dataset.unknown_classes(samples[position])).any():
+                    logits = logits.clone()
+                    logits[torch.from_numpy(unknown)] = -torch.inf  # the mask cannot judge those
                 predicted = to_mask(logits, truth.shape[1], truth.shape[0]).cpu().numpy()
                 pairs = truth.astype(np.uint16) * classes + predicted
                 counts += np.bincount(pairs[truth != IGNORE], minlength=classes**2)

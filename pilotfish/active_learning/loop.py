@@ -120,7 +120,8 @@ class ActiveLearningLoop:
     def masks_digest(self) -> str:
         """Changes when a round would see other classes, images or masks."""
         samples = [*self.labelled("train"), *self.labelled("val"), *self.labelled("test")]
-        return inputs.digest(samples, masks=True, extra=self.dataset.classes.names)
+        extra = [*self.dataset.classes.names, *self.dataset.caveats(samples)]
+        return inputs.digest(samples, masks=True, extra=extra)
 
     def round_seed(self, rank: int) -> int:
         """A seed of the next round's own."""

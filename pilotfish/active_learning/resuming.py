@@ -1,6 +1,7 @@
 """Beginning an active-learning run, or taking one up again with the data set as it is now."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 
 from pilotfish.active_learning import inputs
@@ -9,7 +10,9 @@ from pilotfish.active_learning.options import LoopOptions, count_of
 from pilotfish.datasets.dataset import Dataset
 from pilotfish.errors import InputError
 from pilotfish.labelling.holdout import hold_out
+from pilotfish.labelling.storing import record_labels
 from pilotfish.runs.active_learning import ActiveLearningRun, PoolState, Selection
+from pilotfish.utils.wording import some_of
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +26,8 @@ def begin_or_resume(
     else:
         loop = _begin(options, seed, dataset, simulate)
     dataset, state = loop.dataset, loop.state
+    if not state.simulation:
+        record_labels(dataset)
     if (test_images := inputs.digest(dataset.test, masks=False)) != state.test_images:
         loop.update(test_images=test_images, leaks=inputs.find_leaks(dataset))
     if state.rounds and not (state.simulation or loop.selection):
@@ -55,11 +60,7 @@ def _begin(
             + (", or --data.simulate false to train on all." if simulation else ".")
         )
     budget = min(budget, len(dataset.train) + options.val_is_pool * len(dataset.val))
-    will_ask = unlabelled and (options.rounds > 1 or len(unlabelled) == len(dataset.train))
-    if will_ask and options.held_out_share:
-        count = min(max(round(options.held_out_share * budget), 2), (budget - options.rounds) // 2)
-        val_count = 0 if options.val_is_pool and dataset.val else count
-        dataset = hold_out(dataset, val_count, count, seed)
+    dataset = _hold_out(options, seed, dataset, budget)
     held_out = [s.id for s in dataset.asked_held_out if not s.labelled and not simulation]
     state = PoolState(
         root=str(dataset.root.resolve()),
@@ -73,6 +74,35 @@ def _begin(
         val_is_pool=options.val_is_pool,
     )
     return ActiveLearningLoop(options, seed, dataset, state)
+
+
+def _hold_out(
+    options: LoopOptions, seed: int, dataset: Dataset, budget: int, busy: Collection[str] = ()
+) -> Dataset:
+    """Choose validation and test images: at first, and whenever images have been added."""
+    unlabelled = sum(not sample.labelled for sample in dataset.train)
+    will_ask = unlabelled and (options.rounds > 1 or unlabelled == len(dataset.train))
+    if will_ask and options.held_out_share:
+        count = min(max(round(options.held_out_share * budget), 2), (budget - options.rounds) // 2)
+        val_count = 0 if options.val_is_pool and dataset.val else count
+        dataset = hold_out(dataset, val_count, count, seed, busy)
+    asked = {*dataset.asked_held_out}
+    if unscored := [s for s in dataset.test if not (s.labelled or s in asked)]:
+        log.info(
+            "Test images with no mask, such as %s, are not scored: %d.",
+            unscored[0].id,
+            len(unscored),
+        )
+    return dataset
+
+
+def _hold_out_more(loop: ActiveLearningLoop) -> None:
+    state, before = loop.state, {sample.id for sample in loop.dataset.asked_held_out}
+    busy = {asked.rpartition("#")[0] for asked in state.asked} | state.asked
+    loop.dataset = _hold_out(loop.options, loop.seed, loop.dataset, state.budget, busy)
+    if new := [sample.id for sample in loop.dataset.asked_held_out if sample.id not in before]:
+        log.info("Newly held out, and asked for with the next request: %s.", some_of(new))
+        loop.update(held_out=[*state.held_out, *new])
 
 
 def _resume(
@@ -89,6 +119,7 @@ def _resume(
     )
     if not state.simulation:
         inputs.check_masks(dataset)
+        _hold_out_more(loop)
     if state.set_aside and not options.set_aside:
         log.info("%d images that were set aside are back in the pool.", len(state.set_aside))
         loop.update(restored=len(state.selections), finished="")
@@ -106,6 +137,7 @@ def _take_in_late_masks(loop: ActiveLearningLoop) -> None:
 def _fixed_inputs(dataset: Dataset, simulation: bool) -> str:
     if simulation:
         samples = [*dataset.train, *dataset.val, *dataset.test]
-        return inputs.digest(samples, masks=True, extra=dataset.classes.names)
+        extra = [*dataset.classes.names, *dataset.caveats(samples)]
+        return inputs.digest(samples, masks=True, extra=extra)
     pool = [s for s in (*dataset.train, *dataset.unused) if s.split == "train"]
     return inputs.digest(sorted(pool, key=lambda sample: sample.id), masks=False)

@@ -21,6 +21,9 @@ _DESCRIPTOR_VALUES = 1.5e8  # for a whole pool, at two bytes each
 _DESCRIPTOR_LENGTHS = (16, 384)
 _SCENE_WEIGHT = 0.7
 
+Ignored = Callable[[Sample, int, int], np.ndarray]
+"""`Dataset.ignored`: the cells of a grid over an image in which doubt does not count."""
+
 
 @dataclass(frozen=True)
 class ImageScores:
@@ -42,9 +45,16 @@ class ImageScores:
     class_features: np.ndarray
 
 
-def score_images(runner: Runner, samples: Sequence[Sample], passes: int) -> ImageScores:
+def score_images(
+    runner: Runner, samples: Sequence[Sample], passes: int, ignored: Ignored | None = None
+) -> ImageScores:
     """Score samples with `passes` dropout passes each. The ranks share the work."""
-    score = partial(_score_batch, runner, passes, len(samples))
+    own = own_share(samples)
+
+    def score(batch: Encoded) -> list[Tensor]:
+        left_out = [partial(ignored, own[at]) for at in batch.positions] if ignored else []
+        return _score_batch(runner, passes, len(samples), batch, left_out)
+
     return ImageScores(*measure_images(runner, samples, score, "Scoring the pool"))
 
 
@@ -82,10 +92,21 @@ def join_ranks(shares: Sequence[list[np.ndarray]]) -> list[np.ndarray]:
     return joined
 
 
-def _score_batch(runner: Runner, passes: int, pool_size: int, batch: Encoded) -> list[Tensor]:
+def _score_batch(
+    runner: Runner,
+    passes: int,
+    pool_size: int,
+    batch: Encoded,
+    left_out: Sequence[Callable[[int, int], np.ndarray]],
+) -> list[Tensor]:
     with runner.autocast():
         maps = sample_passes(runner.network, partial(runner.network.head, batch.features), passes)
     probabilities, entropy, information = maps.probabilities, maps.entropy, maps.mutual_information
+    if left_out:
+        cells = np.stack([one(entropy.shape[2], entropy.shape[1]) for one in left_out])
+        used = torch.from_numpy(~cells).to(entropy.device)
+        probabilities = probabilities * used[:, None]
+        entropy, information = entropy * used, information * used
     deepest = batch.features[-1]
     doubt = average_pool(probabilities * entropy[:, None], *deepest.shape[2:])
     doubt = functional.normalize(doubt.flatten(2), p=1, dim=2, eps=1e-30)

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 UNUSABLE = "__unusable__"  # the label or flag by which people skip an image
 UNUSABLE_COLOUR: Colour = (255, 1, 128)
+DONE = "__done__"  # the label or flag by which they say that a mask is finished
+DONE_COLOUR: Colour = (1, 255, 129)
 
 Size = tuple[int, int]  # width, height
 Shape = tuple[str, Patch | None]
@@ -34,6 +36,13 @@ class Annotation:
         skipped: A person marked the image as unusable.
         deliberate: An empty mask is a person's answer, and not just the tool's default.
         may_be_cvat: The format is one that CVAT exports.
+        done: A person marked the mask as finished.
+        submitted: The tool holds only what people have handed in, so changes need no such mark.
+        ground_truth: A person chose it from among several people's masks.
+        offered: The labels that the tool had, if the export lists them.
+        labeller: Who made it, if the export says.
+        export: The file, archive or folder that brought it, as a full path.
+        made_s: When it or its file was last changed, in Unix time.
     """
 
     name: str
@@ -42,6 +51,13 @@ class Annotation:
     skipped: bool = False
     deliberate: bool = True
     may_be_cvat: bool = False
+    done: bool = False
+    submitted: bool = False
+    ground_truth: bool = False
+    offered: tuple[str, ...] | None = None
+    labeller: str = ""
+    export: str = ""
+    made_s: float = 0
 
 
 @dataclass(frozen=True)
@@ -110,12 +126,18 @@ def check_shape_size(shape_size: Size, size: Size, origin: str) -> None:
 
 
 def tool_labels(classes: Classes) -> dict[str, Colour]:
-    """The labels to offer: the classes, one for unsure pixels and one to skip an image."""
+    """The labels to offer: the classes, one for unsure pixels, and two that mark an image."""
     return {
         **dict(zip(classes.names, classes.colours, strict=True)),
         IGNORE_NAME: IGNORE_COLOUR,
         UNUSABLE: UNUSABLE_COLOUR,
+        DONE: DONE_COLOUR,
     }
+
+
+def is_done_mark(label: str | None) -> bool:
+    """Whether a label or flag is `DONE`, and not a class of the user's that is called "done"."""
+    return str(label).strip().lower() == DONE
 
 
 def hex_colour(colour: Colour) -> str:

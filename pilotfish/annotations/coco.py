@@ -13,7 +13,7 @@ from pycocotools import mask as coco_mask
 
 from pilotfish.annotations import base
 from pilotfish.annotations.base import Annotation, Shape, Size, Task
-from pilotfish.datasets.classes import IGNORE_NAME, Classes
+from pilotfish.datasets.classes import IGNORE_NAME, Classes, class_key
 from pilotfish.errors import InputError, located
 from pilotfish.geometry import Patch
 from pilotfish.utils.files import atomic_path
@@ -58,7 +58,9 @@ def parse(document: Any, origin: str) -> list[tuple[Fields, list[CocoObject]]]:
 
 def read(document: Fields, origin: str) -> Iterator[Annotation]:
     """One annotation for each image. An object with a box and no outline has its box ignored."""
-    for image, objects in parse(document, origin):
+    offered = tuple(str(one.get("name", one["id"])) for one in document["categories"])
+    for image, marked in parse(document, origin):
+        objects = [one for one in marked if not base.is_done_mark(one.label)]
         if unlisted := [one.where for one in objects if one.label is None]:
             raise InputError(
                 f"{unlisted[0]} has a category that the file does not list. Export it again."
@@ -66,8 +68,16 @@ def read(document: Fields, origin: str) -> Iterator[Annotation]:
         where = f"{origin} ({image['file_name']})"
         shapes = partial(_shapes, objects, where)
         draw = partial(base.paint, shapes, (int(image["width"]), int(image["height"])), where)
-        name = str(image["file_name"])
-        yield Annotation(name, where, draw, deliberate=bool(objects), may_be_cvat=True)
+        yield Annotation(
+            str(image["file_name"]),
+            where,
+            draw,
+            # CVAT turns a black mask that it was given into one object that fills the frame.
+            deliberate=any(class_key(str(one.label)) != "background" for one in objects),
+            may_be_cvat=True,
+            done=len(objects) < len(marked) or image.get(base.DONE) is True,
+            offered=offered,
+        )
 
 
 def _shapes(objects: list[CocoObject], origin: str, size: Size) -> list[Shape]:
@@ -143,7 +153,8 @@ def write(folder: Path, tasks: Iterable[Task], classes: Classes) -> None:
     categories = [{"id": i, "name": name, "supercategory": ""} for name, i in numbers.items()]
     images = (
         (
-            {"file_name": task.image.name, "width": task.size[0], "height": task.size[1]},
+            {"file_name": task.image.name, "width": task.size[0], "height": task.size[1]}
+            | ({} if task.by_model else {base.DONE: True}),
             [_crowd(numbers[name], region) for name, region in base.regions(task, classes)],
         )
         for task in tasks

@@ -35,6 +35,7 @@ def read(folder: Path, files: Sequence[Path]) -> Iterator[Annotation]:
                 partial(_draw, path, labelmap),
                 deliberate=False,
                 may_be_cvat=True,
+                offered=tuple(labelmap) or None,
             )
     for listing in sorted(folder.glob("ImageSets/Segmentation/*.txt")):
         for line in read_text(listing).splitlines():
@@ -74,12 +75,10 @@ def write(folder: Path, tasks: Iterable[Task], classes: Classes) -> None:
         archive.writestr("labelmap.txt", labelmap_text(colours))
         names = []
         for task in tasks:
-            mask = (
-                np.full(task.size[::-1], classes.background, np.uint8)
-                if task.mask is None
-                else task.mask
-            )
-            picture = Image.fromarray(mask)
+            # CVAT would load a black mask as an object, which comes back like a person's work.
+            if task.mask is None or (task.by_model and (task.mask == classes.background).all()):
+                continue
+            picture = Image.fromarray(task.mask)
             picture.putpalette(table.tobytes())
             picture.convert("RGB").save(buffer := io.BytesIO(), "PNG", compress_level=1)
             archive.writestr(f"{MASK_FOLDER}/{task.image.stem}.png", buffer.getvalue())

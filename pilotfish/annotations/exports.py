@@ -2,7 +2,8 @@
 
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from zipfile import BadZipFile, ZipFile
 
@@ -39,8 +40,9 @@ class Exports:
         else:
             archives = [path] if path.suffix.lower() == ".zip" else []
         try:
-            places = [path, *map(self._unpacked, archives)]
-            found = [annotation for place in places for annotation in _find(place)]
+            found = _find(path)
+            for archive in archives:
+                found += _find(self._unpacked(archive), archive)
         except InputError as error:
             raise InputError(self.shown(str(error))) from error
         if not found:
@@ -63,19 +65,28 @@ class Exports:
         return folder
 
 
-def _find(path: Path) -> list[Annotation]:
+def _find(path: Path, archive: Path | None = None) -> list[Annotation]:
+    def brought(found: Iterable[Annotation], file: Path | None = None) -> Iterator[Annotation]:
+        """A file that holds a single image's mask counts as part of its folder."""
+        for one in found:
+            own = archive or file or Path(one.origin)
+            export = own if archive or one.origin != str(own) else own.parent
+            made_s = one.made_s or own.stat().st_mtime
+            yield replace(one, export=str(export.resolve()), made_s=made_s)
+
     if path.is_dir():
         folder, files = path, [path / name for name in list_files(path, (".json", *MASK_SUFFIXES))]
     else:
         folder, files = path.parent, [path]
-    found = [one for file in files if file.suffix.lower() == ".json" for one in _read_json(file)]
+    documents = [file for file in files if file.suffix.lower() == ".json"]
+    found = [one for file in documents for one in brought(_read_json(file), file)]
     voc = {up.parent for file in files for up in file.parents if up.name == cvat.MASK_FOLDER}
-    found += [one for top in sorted(voc) for one in cvat.read(top, files)]
+    found += [one for top in sorted(voc) for one in brought(cvat.read(top, files))]
     if found:  # other pictures are photos or previews, unless their folder says otherwise
         files = [
             f for f in files if {"masks", mask_images.PRELABELS} & {*f.relative_to(folder).parts}
         ]
-    return [*found, *mask_images.read(folder, files)]
+    return [*found, *brought(mask_images.read(folder, files))]
 
 
 def _read_json(path: Path) -> Iterator[Annotation]:

@@ -4,6 +4,7 @@ import base64
 import json
 import mimetypes
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from pilotfish.annotations import base
-from pilotfish.annotations.base import UNUSABLE, Annotation, Shape, Size, Task
+from pilotfish.annotations.base import DONE, UNUSABLE, Annotation, Shape, Size, Task
 from pilotfish.annotations.brush import decode_brush, encode_brush
 from pilotfish.datasets.classes import Classes
 from pilotfish.errors import InputError
@@ -32,7 +33,10 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: list[dict[str, Any]], origin: str) -> Iterator[Annotation]:
-    """Each task's ground-truth annotation, or else its latest. Predictions are never read."""
+    """Each task's ground-truth annotation, or else each labeller's latest.
+
+    Predictions are never read.
+    """
     for task in document:
         if "data" not in task:
             raise InputError(
@@ -47,12 +51,28 @@ def read(document: list[dict[str, Any]], origin: str) -> Iterator[Annotation]:
                 name, where, skipped=bool(answers or task.get("cancelled_annotations"))
             )
             continue
-        answer = max(
-            reversed(submitted),
-            key=lambda one: (bool(one.get("ground_truth")), one.get("updated_at") or ""),
-        )
-        regions = [result for result in answer["result"] if "original_width" in result]
-        yield Annotation(name, where, partial(_draw, regions, where))
+        submitted.sort(key=lambda one: one.get("updated_at") or "")
+        truth = [one for one in submitted if one.get("ground_truth")]
+        for labeller, answer in {_labeller(one): one for one in truth[-1:] or submitted}.items():
+            regions = [result for result in answer["result"] if "original_width" in result]
+            time = answer.get("updated_at")
+            yield Annotation(
+                name,
+                where,
+                partial(_draw, regions, where),
+                # Predictions that were turned into annotations in bulk took nobody any time.
+                done=bool(answer.get("lead_time") or truth),
+                submitted=True,
+                ground_truth=bool(truth),
+                labeller=labeller,
+                made_s=datetime.fromisoformat(time).timestamp() if time else 0,
+            )
+
+
+def _labeller(answer: dict[str, Any]) -> str:
+    user = answer.get("completed_by")
+    user = user.get("id") if isinstance(user, dict) else user
+    return "" if user is None else f"Label Studio's user {user}"
 
 
 def _image_name(task: dict[str, Any]) -> str:
@@ -192,7 +212,7 @@ def _config(classes: Classes) -> str:
         ElementTree.SubElement(view, "Header", value=tool, size="5")
         labels = ElementTree.SubElement(view, f"{tool}Labels", name=tool.lower(), toName="image")
         for name, colour in base.tool_labels(classes).items():
-            if name != UNUSABLE:  # there is a Skip button
+            if name not in (UNUSABLE, DONE):  # there are Skip and Submit buttons
                 ElementTree.SubElement(
                     labels, "Label", value=name, background=base.hex_colour(colour)
                 )

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pilotfish.annotations import base
-from pilotfish.annotations.base import UNUSABLE, Annotation, Shape, Size, Task
+from pilotfish.annotations.base import DONE, UNUSABLE, Annotation, Shape, Size, Task
 from pilotfish.datasets.classes import IGNORE, IGNORE_NAME, Classes, class_key
 from pilotfish.datasets.masks import present_ids
 from pilotfish.errors import InputError
@@ -32,10 +32,14 @@ def recognises(document: Any) -> bool:
 
 def read(document: dict[str, Any], origin: str) -> Iterator[Annotation]:
     """The file's one annotation. It is named by `imagePath`, taken from the file's own folder."""
-    flags = {class_key(flag) for flag, ticked in (document.get("flags") or {}).items() if ticked}
-    name = (Path(origin).parent / document["imagePath"].replace("\\", "/")).as_posix()
+    flags = [flag for flag, ticked in (document.get("flags") or {}).items() if ticked]
+    shapes = [shape for shape in document["shapes"] if not base.is_done_mark(shape["label"])]
     yield Annotation(
-        name, origin, partial(_draw, document, origin), skipped=class_key(UNUSABLE) in flags
+        (Path(origin).parent / document["imagePath"].replace("\\", "/")).as_posix(),
+        origin,
+        partial(_draw, document | {"shapes": shapes}, origin),
+        skipped=class_key(UNUSABLE) in map(class_key, flags),
+        done=len(shapes) < len(document["shapes"]) or any(map(base.is_done_mark, flags)),
     )
 
 
@@ -92,12 +96,12 @@ def write(folder: Path, tasks: Iterable[Task], classes: Classes) -> None:
     (folder / "labels.txt").write_text(
         "\n".join([IGNORE_NAME, *classes.names, ""]), encoding="utf-8"
     )
-    (folder / "flags.txt").write_text(f"{UNUSABLE}\n", encoding="utf-8")
+    (folder / "flags.txt").write_text(f"{DONE}\n{UNUSABLE}\n", encoding="utf-8")
     for task in tasks:
         if task.mask is not None and (shapes := outlines(task.mask, classes)):
             document = {
                 "version": "5.0.0",
-                "flags": {UNUSABLE: False},
+                "flags": {DONE: not task.by_model, UNUSABLE: False},
                 "shapes": shapes,
                 "imagePath": f"../images/{task.image.name}",
                 "imageData": None,

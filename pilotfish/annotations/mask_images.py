@@ -33,7 +33,13 @@ def read(folder: Path, files: Sequence[Path]) -> Iterator[Annotation]:
     legend = cache(partial(_legend, folder))
     for path in masks:
         if path.suffix.lower() not in (".jpg", ".jpeg") or path.parent not in lossless:
-            yield Annotation(path.as_posix(), str(path), partial(_draw, path, *legend(path.parent)))
+            labelmap, names = legend(path.parent)
+            yield Annotation(
+                path.as_posix(),
+                str(path),
+                partial(_draw, path, labelmap, names),
+                offered=(*labelmap, *names.values()) or None,
+            )
 
 
 def _legend(top: Path, folder: Path) -> tuple[dict[str, Colour], dict[int, str]]:

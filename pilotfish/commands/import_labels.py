@@ -28,7 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--accept",
         metavar="IMAGE",
-        help="Images whose untouched pre-label or empty mask a person found right, or `all`.",
+        help="Images that a person has finished, though they are not marked as done, or `all`.",
+        **many,
+    )
+    parser.add_argument(
+        "--prefer",
+        metavar="IMAGE",
+        help="Images for which this export overrules a later mask or another labeller's, or `all`.",
         **many,
     )
     parser.add_argument("--skip", metavar="IMAGE", help="Images that are unusable.", **many)
@@ -47,6 +53,7 @@ def run(args: Namespace) -> None:
         Path(args.root),
         rename=dict(pair.rsplit("=", 1) for pair in args.rename),
         accept=args.accept,
+        prefer=args.prefer,
         skip=args.skip,
         partial=args.partial,
     )
@@ -61,6 +68,16 @@ def _print(report: ImportReport) -> None:
         print(f"Already there: {len(unchanged)}.")
     for samples, heading in (
         (report.outcomes["replaced"], f"Replaced, with the old masks kept in {report.history}"),
+        (
+            report.outcomes["outdated"],
+            "Older than what the data set has, so not imported. To go back to them, import again "
+            "with --prefer and their names",
+        ),
+        (
+            report.outcomes["unfinished"],
+            "Changed, but not marked as done, so not imported. If they are finished, mark them "
+            "with __done__ in the tool, or import again with --accept and their names",
+        ),
         (report.outcomes["skipped"], "Skipped as unusable"),
         (report.outcomes["unanswered"], "Came back untouched, with no annotation"),
         (report.withheld, "Stored, but kept out of training as neighbours of held-out images"),
@@ -73,6 +90,7 @@ def _print(report: ImportReport) -> None:
     ):
         if samples:
             print(f"{heading} ({len(samples)}):\n{listing([s.id for s in samples], 100)}")
+    _print_caveats(report)
     if report.unpainted:
         rename = quoted(f"background={report.unpainted}")
         print(
@@ -81,3 +99,21 @@ def _print(report: ImportReport) -> None:
         )
     if report.problems:
         print(f"Left out:\n{listing(report.problems, 100)}")
+
+
+def _print_caveats(report: ImportReport) -> None:
+    disputed = [
+        f"{sample.id}: {' and '.join(rival.by for rival in record.rivals)} against {record.by}"
+        for sample, record in report.records.items()
+        if record.rivals
+    ]
+    if disputed:
+        print(
+            "Labellers disagree. Pixels on which they differ are left out of training and scores "
+            "until you settle it: import the better export with --prefer and the names (or `all`), "
+            f"or choose in the studio ({len(disputed)}):\n{listing(disputed, 100)}"
+        )
+    unknown = Counter(number for record in report.records.values() for number in record.unknown)
+    for number, count in sorted(unknown.items()):
+        name = report.classes.names[number]
+        print(f"Made before {name!r} was on offer, so unknown for it: {counted(count, 'mask')}.")

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from pilotfish.datasets.class_history import ClassHistory
 from pilotfish.datasets.classes import IGNORE, Classes, Colour, class_key
 from pilotfish.errors import InputError
 from pilotfish.utils.files import RUN_FILE, read_text
@@ -16,7 +17,10 @@ _LABELMAP_LINE = re.compile(r"(.+?)\s*:\s*(\d{1,3})[\s,;]+(\d{1,3})[\s,;]+(\d{1,
 
 
 def read_classes(root: Path) -> Classes:
-    """Read `classes.txt` in a data set's folder, and `labelmap.txt` if it is there."""
+    """Read `classes.txt` in a data set's folder, and `labelmap.txt` if it is there.
+
+    Earlier names of a class still find it.
+    """
     path = root / "classes.txt"
     if not path.is_file():
         nearby = [root.parent, *(path.parent for path in sorted(root.glob("*/classes.txt")))]
@@ -28,8 +32,9 @@ def read_classes(root: Path) -> Classes:
         else:
             remedy = "Write the class names in it, one a line; the first line is class 0."
         raise InputError(f"{path} is missing. {remedy}")
-    labelmap = root / "labelmap.txt"
-    return Classes(read_class_names(path), read_labelmap(labelmap) if labelmap.is_file() else {})
+    names, labelmap = read_class_names(path), root / "labelmap.txt"
+    colours = read_labelmap(labelmap) if labelmap.is_file() else {}
+    return Classes(names, colours, ClassHistory.read(root).aliases(names))
 
 
 def read_class_names(path: Path) -> tuple[str, ...]:

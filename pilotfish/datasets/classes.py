@@ -38,7 +38,7 @@ class Classes:
     Attributes:
         names: One name for each id.
         labelmap: The colours in `labelmap.txt`, by the names written there. May be empty.
-        aliases: Other names for classes, as the user gave them for one import.
+        aliases: Other names for classes: earlier ones, and those given for one import.
     """
 
     names: tuple[str, ...]

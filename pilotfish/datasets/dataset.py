@@ -1,7 +1,8 @@
 """A data set: `classes.txt` and `{train,val,test}/{images,masks}/`, where `train` is the pool."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -9,15 +10,19 @@ from typing import Literal
 import numpy as np
 
 from pilotfish.datasets.class_files import read_classes
-from pilotfish.datasets.classes import Classes
-from pilotfish.datasets.masks import MASK_SUFFIXES, read_mask
-from pilotfish.datasets.records import MODEL_LABELLED, SKIPPED, HoldOut, check_class_order, read_ids
+from pilotfish.datasets.class_history import ClassHistory
+from pilotfish.datasets.classes import IGNORE, Classes
+from pilotfish.datasets.ignored import Region, read_regions, region_mask
+from pilotfish.datasets.masks import MASK_SUFFIXES, present_ids, read_mask
+from pilotfish.datasets.points import POINTS
+from pilotfish.datasets.provenance import ANSWERS, MaskRecord, Provenance
+from pilotfish.datasets.records import MODEL_LABELLED, SKIPPED, HoldOut, read_ids
 from pilotfish.datasets.sampling import check_not_renamed, frame_folder, sample_video
 from pilotfish.datasets.transaction import finish_transaction
 from pilotfish.errors import InputError
 from pilotfish.media.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, unread_photos
 from pilotfish.media.video import VIDEO_SUFFIXES
-from pilotfish.utils.files import folded, list_files
+from pilotfish.utils.files import fingerprint, folded, list_files
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +43,11 @@ class Sample:
     def id(self) -> str:
         """Stays the same when other images come and go, or the data set moves."""
         return f"{self.split}/{self.name}"
+
+    @property
+    def folder(self) -> str:
+        """Its video's or its own folder below `images/`. Empty at the top."""
+        return self.name.rpartition("/")[0]
 
     @property
     def labelled(self) -> bool:
@@ -69,6 +79,7 @@ class Dataset:
         skipped: The ids of images that people marked as unusable.
         model_labelled: The ids of masks that a model made and no person has checked.
         frames_per_s: The rate at which videos were sampled, or None if all frames are listed.
+        regions: Parts of the picture that are left out of training, scoring and questions.
     """
 
     root: Path
@@ -81,6 +92,9 @@ class Dataset:
     model_labelled: frozenset[str]
     hold_out: HoldOut
     frames_per_s: float | None
+    class_history: ClassHistory
+    provenance: Provenance
+    regions: tuple[Region, ...]
 
     @cached_property
     def by_id(self) -> dict[str, Sample]:
@@ -93,9 +107,69 @@ class Dataset:
         ids = (image_id for ids in self.hold_out.asked.values() for image_id in ids)
         return tuple(self.by_id[image_id] for image_id in ids if image_id in self.by_id)
 
+    @property
+    def with_masks(self) -> list[Sample]:
+        """Every sample that has a mask, in use or not."""
+        return [sample for sample in (*self.by_id.values(), *self.unused) if sample.labelled]
+
+    def sample(self, image_id: str) -> Sample:
+        """The sample in use that has an id."""
+        if image_id not in self.by_id:
+            raise InputError(f"{image_id} is not among the images in use in {self.root}.")
+        return self.by_id[image_id]
+
     def read_mask(self, sample: Sample) -> np.ndarray:
-        """The class ids of a labelled sample, aligned with its upright image."""
+        """The class ids of a labelled sample as they are stored, aligned with its upright image."""
         return read_mask(sample.mask, self.classes, sample.image)
+
+    def read_answer(self, sample: Sample, version: str) -> np.ndarray:
+        """One of the masks that people have given for an image."""
+        return read_mask(self.root / ANSWERS / sample.id / version, self.classes, sample.image)
+
+    def read_truth(self, sample: Sample) -> np.ndarray:
+        """The mask to train on and score by: no ignored region, nor what labellers dispute."""
+        mask = self.read_mask(sample)
+        for rival in self.record(sample).rivals:
+            other = self.read_answer(sample, rival.version)
+            mask[(mask != other) & (other != IGNORE)] = IGNORE
+        if self.regions:
+            mask[self.ignored(sample, *mask.shape[::-1])] = IGNORE
+        return mask
+
+    def unknown_classes(self, sample: Sample) -> np.ndarray:
+        """For each class, whether the sample's mask is older than it, and so silent about it."""
+        unknown = self.record(sample).unknown if sample.labelled else ()
+        return np.isin(np.arange(len(self.classes)), unknown)
+
+    def ignored(self, sample: Sample, width: int, height: int) -> np.ndarray:
+        """Which cells of a grid over an image touch an ignored region, ``(height, width)``."""
+        return region_mask((r for r in self.regions if r.holds_for(sample.name)), width, height)
+
+    def record(self, sample: Sample) -> MaskRecord:
+        """What is known about a labelled sample's mask, such as the classes that it is older than.
+
+        A mask that was edited in place has been revisited, and starts afresh.
+        """
+        file = fingerprint(sample.mask)
+        record = self.provenance.masks.get(sample.id, MaskRecord(file))
+        if record.file != file:
+            return MaskRecord(file)
+        if added := set(self.class_history.unrecorded(self.classes.names)):
+            added -= set(present_ids(self.read_mask(sample)))
+        unknown = sorted(n for n in {*record.unknown, *added} if n < len(self.classes))
+        return replace(record, unknown=tuple(unknown))
+
+    def caveats(self, samples: Iterable[Sample]) -> list[str]:
+        """All else that decides what these samples' labels teach, as lines for a digest."""
+        records = {sample.id: self.record(sample) for sample in samples if sample.labelled}
+        return [
+            *map(repr, self.regions),
+            *(f"{i} {r.unknown} {r.rivals}" for i, r in records.items() if r.unknown or r.rivals),
+        ]
+
+    def current_provenance(self) -> Provenance:
+        """The records of all masks, brought up to date with the files and `classes.txt`."""
+        return replace(self.provenance, masks={s.id: self.record(s) for s in self.with_masks})
 
 
 def open_dataset(root: Path | str, frames_per_s: float | None = None) -> Dataset:
@@ -121,15 +195,29 @@ def open_dataset(root: Path | str, frames_per_s: float | None = None) -> Dataset
         )
     hold_out = HoldOut.read(root)
     hold_out.check_in_place(root, [sample.name for sample in listed["train"]])
-    if any(sample.labelled for samples in listed.values() for sample in samples):
-        check_class_order(root, classes)
+    history = ClassHistory.read(root)
+    if (root / POINTS).exists() or any(s.labelled for split in listed.values() for s in split):
+        history.check(root, classes)
+    elif history.names != classes.names:  # until the first label, the list may change freely
+        history, classes = ClassHistory(), replace(classes, aliases={})
     skipped = read_ids(root / SKIPPED)
     out = skipped | {f"train/{name}" for name in hold_out.covered(s.name for s in listed["train"])}
     train, val, test = (tuple(s for s in listed[split] if s.id not in out) for split in SPLITS)
     unused = tuple(s for samples in listed.values() for s in samples if s.id in out)
-    by_model = read_ids(root / MODEL_LABELLED)
     return Dataset(
-        root, classes, train, val, test, unused, skipped, by_model, hold_out, frames_per_s
+        root,
+        classes,
+        train,
+        val,
+        test,
+        unused,
+        skipped,
+        read_ids(root / MODEL_LABELLED),
+        hold_out,
+        frames_per_s,
+        history,
+        Provenance.read(root),
+        read_regions(root),
     )
 
 

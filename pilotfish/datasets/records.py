@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pilotfish.datasets.classes import Classes, class_key
 from pilotfish.datasets.transaction import RECORDS
 from pilotfish.errors import InputError
 from pilotfish.utils.files import fingerprint, natural_key, read_text
@@ -13,8 +12,7 @@ from pilotfish.utils.stored import Format
 
 SKIPPED = f"{RECORDS}/skipped.txt"
 MODEL_LABELLED = f"{RECORDS}/model-labelled.txt"
-_HOLD_OUT = f"{RECORDS}/holdout.json"
-_CLASS_ORDER = f"{RECORDS}/classes.json"
+HOLD_OUT = f"{RECORDS}/holdout.json"
 
 
 @dataclass(frozen=True)
@@ -24,29 +22,25 @@ class HoldOut:
     Attributes:
         spans: The first and last name of each stretch of one folder, margins included.
         asked: The ids of the images to label, for each split that has been served.
+        seen: The names in each of those splits that have had their chance to be chosen.
+        served: The stretches of the pool that have had theirs. Other footage came later.
     """
 
     spans: list[list[str]] = field(default_factory=list)
     asked: dict[str, list[str]] = field(default_factory=dict)
+    seen: dict[str, list[str]] = field(default_factory=dict)
+    served: list[list[str]] | None = None
 
     @classmethod
     def read(cls, root: Path) -> "HoldOut":
-        return _HOLD_OUT_FORMAT.read(root / _HOLD_OUT) if (root / _HOLD_OUT).exists() else cls()
+        return _HOLD_OUT_FORMAT.read(root / HOLD_OUT) if (root / HOLD_OUT).exists() else cls()
 
     def write(self, root: Path) -> None:
-        _HOLD_OUT_FORMAT.write(root / _HOLD_OUT, self)
+        _HOLD_OUT_FORMAT.write(root / HOLD_OUT, self)
 
     def covered(self, names: Iterable[str]) -> set[str]:
         """The names inside a span, among them frames that a higher sampling rate has added."""
-        bounds = defaultdict(list)
-        for first, last in self.spans:
-            bounds[first.rpartition("/")[0]].append((natural_key(first), natural_key(last)))
-        return {
-            name
-            for name in names
-            for low, high in bounds.get(name.rpartition("/")[0], ())
-            if low <= natural_key(name) <= high
-        }
+        return within(self.spans, names)
 
     def check_in_place(self, root: Path, names: Sequence[str]) -> None:
         """Refuse a pool, given by its names, in which a held-out image has another path now."""
@@ -63,12 +57,16 @@ class HoldOut:
                     )
 
 
-@dataclass(frozen=True)
-class _ClassOrder:
-    names: tuple[str, ...]
+_HOLD_OUT_FORMAT = Format(HoldOut, [lambda old: old | {"seen": {}, "served": None}])
 
 
-_HOLD_OUT_FORMAT, _CLASS_ORDER_FORMAT = Format(HoldOut), Format(_ClassOrder)
+def within(spans: Iterable[Sequence[str]], names: Iterable[str]) -> set[str]:
+    """The names that lie between the first and last name of a span, in its folder."""
+    bounds = defaultdict(list)
+    for first, last in spans:
+        bounds[first.rpartition("/")[0]].append((natural_key(first), natural_key(last)))
+    keyed = ((name, natural_key(name), bounds.get(name.rpartition("/")[0], ())) for name in names)
+    return {name for name, key, own in keyed if any(low <= key <= high for low, high in own)}
 
 
 def read_ids(path: Path) -> frozenset[str]:
@@ -80,23 +78,3 @@ def read_ids(path: Path) -> frozenset[str]:
 def ids_text(ids: Iterable[str]) -> str:
     """The contents of a list of image ids."""
     return "".join(f"{image_id}\n" for image_id in sorted(ids, key=natural_key))
-
-
-def record_class_order(root: Path, classes: Classes) -> None:
-    """Keep the ids with which masks were written, so that an edit cannot shift them unnoticed."""
-    _CLASS_ORDER_FORMAT.write(root / _CLASS_ORDER, _ClassOrder(classes.names))
-
-
-def check_class_order(root: Path, classes: Classes) -> None:
-    """Classes may be renamed, or added at the end. One that has another id now is refused."""
-    if not (path := root / _CLASS_ORDER).exists():
-        return
-    recorded = _CLASS_ORDER_FORMAT.read(path).names
-    now = {class_key(name): number for number, name in enumerate(classes.names)}
-    for number, name in enumerate(recorded):
-        if now.get(class_key(name), number) != number:
-            raise InputError(
-                f"{root / 'classes.txt'} has moved {name!r} from line {number + 1}, which would "
-                f"change the meaning of the masks. Restore the order ({', '.join(recorded)}), and "
-                f"add new classes at the end. If you renumbered the masks too, delete {path}."
-            )

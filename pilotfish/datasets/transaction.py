@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock
 RECORDS = "labelling"  # the folder, in a data set, of what pilotfish knows about its labels
 
 _STAGING, _COMMITTED = ".staging", ".committed"
+_DISCARDED = ".discarded"  # lists what a transaction removes
 
 
 def dataset_lock(root: Path) -> BaseFileLock:
@@ -55,6 +56,10 @@ def finish_transaction(root: Path) -> None:
         with dataset_lock(root):
             for path in _files(committed):
                 shutil.move(committed / path, root / path)
+            for name in _discarded(committed):
+                if (root / name).is_dir():
+                    shutil.rmtree(root / name)
+                (root / name).unlink(missing_ok=True)
             shutil.rmtree(committed, ignore_errors=True)
 
 
@@ -64,7 +69,26 @@ def stage(staging: Path, relative: Path | str) -> Path:
     return staging / relative
 
 
+def discard(staging: Path, *relative: Path | str) -> None:
+    """Have the transaction remove files or folders, once its own files are in place."""
+    with (staging / _DISCARDED).open("a", encoding="utf-8") as file:
+        file.writelines(f"{Path(name).as_posix()}\n" for name in relative)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def staged(staging: Path) -> list[str]:
+    """The paths that a transaction has written or discarded so far."""
+    return [*(path.as_posix() for path in _files(staging)), *_discarded(staging)]
+
+
+def _discarded(folder: Path) -> list[str]:
+    path = folder / _DISCARDED
+    return path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
+
+
 def _files(folder: Path) -> list[Path]:
     """Records come first, so an old mask is in the history before it is replaced."""
-    paths = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    found = (path for path in folder.rglob("*") if path.is_file() and path.name != _DISCARDED)
+    paths = [path.relative_to(folder) for path in found]
     return sorted(paths, key=lambda path: path.parts[0] != RECORDS)

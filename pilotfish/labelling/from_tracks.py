@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from pilotfish.datasets.class_files import read_classes
+from pilotfish.datasets.class_history import ClassHistory
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.datasets.masks import read_mask, write_mask
-from pilotfish.datasets.records import MODEL_LABELLED, ids_text, record_class_order
+from pilotfish.datasets.records import MODEL_LABELLED, ids_text
 from pilotfish.datasets.sampling import sample_times
 from pilotfish.errors import InputError
 from pilotfish.labelling.package import RequestedImage
@@ -40,7 +41,7 @@ def write_dataset(run: TrackingRun, root: Path, frames_per_s: float) -> int:
     write_text(root / MODEL_LABELLED, ids_text(ids))
     target = re.sub("[:;#]", " ", str(run.settings.get("model.target", "animal")))
     write_text(root / "classes.txt", f"background\n{' '.join(target.split())}\n")
-    record_class_order(root, read_classes(root))
+    ClassHistory(read_classes(root).names).write(root)
     return len(ids)
 
 

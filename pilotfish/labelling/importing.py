@@ -1,28 +1,27 @@
 """Taking people's masks into a data set: all or nothing, repeatable, and keeping old masks."""
 
 import os
-import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pilotfish.annotations.base import Annotation
 from pilotfish.annotations.exports import Exports
-from pilotfish.datasets.class_files import read_classes
 from pilotfish.datasets.classes import IGNORE, Classes, UnknownClassError
-from pilotfish.datasets.dataset import Dataset, Sample, open_dataset
-from pilotfish.datasets.records import MODEL_LABELLED, SKIPPED, ids_text, record_class_order
-from pilotfish.datasets.transaction import RECORDS, stage, transaction
+from pilotfish.datasets.dataset import Sample
+from pilotfish.datasets.masks import MASK_SUFFIXES
+from pilotfish.datasets.provenance import MaskRecord
 from pilotfish.errors import InputError
+from pilotfish.labelling.answers import Answer, AnswerReader, Answers
 from pilotfish.labelling.names import Names
-from pilotfish.labelling.resolving import Decision, Outcome, Resolver
+from pilotfish.labelling.resolving import Chosen, Outcome, Resolver
+from pilotfish.labelling.storing import editing
 from pilotfish.utils.progress import progress
 from pilotfish.utils.shell import quoted
-from pilotfish.utils.wording import listing
+from pilotfish.utils.wording import listing, some_of
 
 _Groups = dict[Sample, list[Annotation]]
 
@@ -37,6 +36,8 @@ class ImportReport:
         problems: Why other annotations were left out.
         history: Where replaced masks were kept.
         unpainted: The first class, if nobody drew it and it looks meant for all that is not drawn.
+        records: Those of the images in the import that have a mask, such as who disagrees with it.
+        classes: The data set's.
     """
 
     outcomes: dict[Outcome, list[Sample]]
@@ -44,6 +45,8 @@ class ImportReport:
     problems: list[str]
     history: Path
     unpainted: str | None
+    records: dict[Sample, MaskRecord]
+    classes: Classes
 
 
 def import_labels(
@@ -52,6 +55,7 @@ def import_labels(
     *,
     rename: Mapping[str, str] | None = None,
     accept: Sequence[str] = (),
+    prefer: Sequence[str] = (),
     skip: Sequence[str] = (),
     partial: bool = False,
 ) -> ImportReport:
@@ -61,48 +65,55 @@ def import_labels(
         exports: Files, folders or zip archives.
         root: The data set.
         rename: The class to use for a name in the export.
-        accept: Images whose pre-label or empty mask a person found right, or `all`.
+        accept: Images that a person has finished, though they are not marked as done, or `all`.
+        prefer: Images for which these exports overrule any other mask, or `all`.
         skip: Images that are unusable.
         partial: Import what is sound even if other annotations are not.
     """
-    classes, rename = read_classes(root), rename or {}
-    aliases = dict(zip(rename, classes.ids(rename.values(), "--rename"), strict=True))
-    history = Path(RECORDS, "history", f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
-    with transaction(root) as staging, TemporaryDirectory(prefix="pilotfish-") as scratch:
-        dataset, reader = open_dataset(root), Exports(Path(scratch))
+    what = f"importing {some_of([path.name for path in exports])}" if exports else "skipping images"
+    with editing(root, what) as writer, TemporaryDirectory(prefix="pilotfish-") as scratch:
+        dataset, reader, rename = writer.dataset, Exports(Path(scratch)), rename or {}
+        aliases = dict(zip(rename, dataset.classes.ids(rename.values(), "--rename"), strict=True))
+        classes = replace(dataset.classes, aliases=dataset.classes.aliases | aliases)
         names = Names(dataset)
-        accepted = frozenset(names.find(name).id for name in accept if name != "all")
-        resolver = Resolver(dataset, replace(classes, aliases=aliases), accepted, "all" in accept)
-        decisions = {names.find(name): Decision("skipped") for name in skip}
+        accepted, preferred = Chosen.named(accept, names), Chosen.named(prefer, names)
+        outcomes: dict[Outcome, list[Sample]] = defaultdict(list)
+        outcomes["skipped"] = list(dict.fromkeys(map(names.find, skip)))
+        writer.skipped.update(sample.id for sample in outcomes["skipped"])
         groups, errors = _group([one for path in exports for one in reader.read(path)], names)
-        for sample, decision in _resolve_all(
-            resolver, {s: groups[s] for s in groups if s not in decisions}
-        ):
-            if isinstance(decision, InputError):
-                errors.append(decision)
-                continue
-            decisions[sample] = replace(decision, png=None)
-            if decision.png:
-                stage(staging, sample.new_mask.relative_to(root)).write_bytes(decision.png)
-            if decision.outcome == "replaced":
-                shutil.copy2(sample.mask, stage(staging, history / sample.mask.relative_to(root)))
-        _refuse_black_and_white(decisions, classes)
+        wanted = {s: groups[s] for s in groups if s not in outcomes["skipped"]}
+        found = {}
+        for sample, answers in _read_all(AnswerReader(dataset, classes), wanted):
+            if isinstance(answers, InputError):
+                errors.append(answers)
+            else:
+                found[sample] = answers
+        resolver = Resolver(writer, names, classes, found, accepted, preferred)
+        for sample in found:
+            try:
+                outcomes[resolver.resolve(sample)].append(sample)
+            except InputError as error:
+                errors.append(error)
+        drawn = [set(one.class_ids) for one in resolver.taken.values()]
+        drawn += [set(m.class_ids) for s in outcomes["unchanged"] for m in found[s].masks]
+        if set().union(*drawn) == {0, IGNORE}:
+            unchecked = {s: one for s, one in resolver.taken.items() if s not in accepted}
+            _refuse_black_and_white(unchecked, dataset.classes)
         problems = [reader.shown(problem) for problem in _describe(errors)]
         if problems and not partial:
             raise InputError(
                 f"Nothing was imported.\n{listing(problems)}\n"
                 "Correct this and import again, or add --partial to import only the rest."
             )
-        outcomes: dict[Outcome, list[Sample]] = defaultdict(list)
-        for sample, decision in decisions.items():
-            outcomes[decision.outcome].append(sample)
-        _stage_lists(staging, dataset, outcomes)
-        if outcomes["new"] or outcomes["replaced"]:
-            record_class_order(staging, classes)
     pool = {s.name: s for s in outcomes["new"] + outcomes["replaced"] if s.split == "train"}
-    withheld = [pool[name] for name in sorted(dataset.hold_out.covered(pool))]
     return ImportReport(
-        outcomes, withheld, problems, root / history, _unpainted(decisions, classes)
+        outcomes,
+        [pool[name] for name in sorted(dataset.hold_out.covered(pool))],
+        problems,
+        root / writer.history,
+        _unpainted(drawn, dataset.classes),
+        {sample: writer.records[sample.id] for sample in found if sample.id in writer.records},
+        dataset.classes,
     )
 
 
@@ -118,12 +129,12 @@ def _group(annotations: Iterable[Annotation], names: Names) -> tuple[_Groups, li
     return groups, errors
 
 
-def _resolve_all(
-    resolver: Resolver, groups: _Groups
-) -> Iterator[tuple[Sample, Decision | InputError]]:
-    def attempt(sample: Sample) -> tuple[Sample, Decision | InputError]:
+def _read_all(
+    reader: AnswerReader, groups: _Groups
+) -> Iterator[tuple[Sample, Answers | InputError]]:
+    def attempt(sample: Sample) -> tuple[Sample, Answers | InputError]:
         try:
-            return sample, resolver.resolve(sample, groups[sample])
+            return sample, reader.read(sample, groups[sample])
         except InputError as error:
             return sample, error.with_traceback(None)
 
@@ -134,12 +145,16 @@ def _resolve_all(
         pool.shutdown(cancel_futures=True)
 
 
-def _refuse_black_and_white(decisions: dict[Sample, Decision], classes: Classes) -> None:
-    suspects = [sample for sample, decision in decisions.items() if decision.black_and_white]
-    if suspects and {i for decision in decisions.values() for i in decision.class_ids} == {
-        0,
-        IGNORE,
-    }:
+def _refuse_black_and_white(taken: dict[Sample, Answer], classes: Classes) -> None:
+    """In pictures that hold only 0 and 255, white may well have been meant as a class."""
+    suspects = [
+        sample
+        for sample, one in taken.items()
+        if one.class_ids == (0, IGNORE)
+        and one.annotation.deliberate
+        and one.annotation.origin.lower().endswith(MASK_SUFFIXES)
+    ]
+    if suspects and (len(classes) == 2 or classes.background == 0):
         raise InputError(
             f"Nothing was imported. The masks, such as that of {suspects[0].id}, hold only 0 and "
             "255, and 255 means ignore. If white is a class, put a labelmap.txt beside them with "
@@ -148,8 +163,7 @@ def _refuse_black_and_white(decisions: dict[Sample, Decision], classes: Classes)
         )
 
 
-def _unpainted(decisions: dict[Sample, Decision], classes: Classes) -> str | None:
-    drawn = [decision.class_ids for decision in decisions.values() if decision.class_ids]
+def _unpainted(drawn: list[set[int]], classes: Classes) -> str | None:
     undrawn = drawn and all(IGNORE in ids and 0 not in ids for ids in drawn)
     return classes.names[0] if undrawn and classes.background == IGNORE else None
 
@@ -168,17 +182,3 @@ def _describe(errors: Iterable[InputError]) -> list[str]:
         f"end of classes.txt, or give --rename {quoted(f'{name}=CLASS')}."
         for name, places in unknown.items()
     ] + list(dict.fromkeys(others))
-
-
-def _stage_lists(staging: Path, dataset: Dataset, outcomes: dict[Outcome, list[Sample]]) -> None:
-    """An image that a person has labelled is no longer skipped, nor model-labelled."""
-
-    def ids(*kinds: Outcome) -> set[str]:
-        return {sample.id for kind in kinds for sample in outcomes[kind]}
-
-    skipped = dataset.skipped - ids("new", "replaced") | ids("skipped")
-    if skipped != dataset.skipped:
-        stage(staging, SKIPPED).write_text(ids_text(skipped), encoding="utf-8")
-    by_model = dataset.model_labelled - ids("new", "replaced", "unchanged")
-    if by_model != dataset.model_labelled:
-        stage(staging, MODEL_LABELLED).write_text(ids_text(by_model), encoding="utf-8")

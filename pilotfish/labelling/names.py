@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pilotfish.datasets.dataset import SPLITS, Dataset, Sample
@@ -11,7 +11,7 @@ from pilotfish.datasets.masks import MASK_SUFFIXES
 from pilotfish.datasets.transaction import RECORDS, dataset_lock
 from pilotfish.errors import InputError
 from pilotfish.media.names import Key, NameMatcher, path_key
-from pilotfish.utils.files import folded
+from pilotfish.utils.files import fingerprint, folded
 from pilotfish.utils.stored import Format
 
 _SENT = f"{RECORDS}/sent.json"
@@ -21,18 +21,21 @@ _LAYOUT = {"images", "masks"}
 
 @dataclass(frozen=True)
 class _Sent:
-    ids: dict[str, str]  # by outgoing stem
+    ids: dict[str, str] = field(default_factory=dict)  # by outgoing stem
+    classes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # on offer, by image id
+    masks: dict[str, str] = field(default_factory=dict)  # the fingerprint of the mask that it had
 
 
-_SENT_FORMAT = Format(_Sent)
+_SENT_FORMAT = Format(_Sent, [lambda old: old | {"classes": {}, "masks": {}}], indent=None)
 
 
 class Names:
     """Maps between a data set's samples and file names."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._root = dataset.root
-        self._sent = _read_sent(dataset.root)
+        self._root, self._classes = dataset.root, dataset.classes.names
+        self._before, self._now = _read_sent(dataset.root), _Sent()
+        self._sent = dict(self._before.ids)
         everything = (*dataset.by_id.values(), *dataset.unused)
         copies = {f"train/{s.name}" for s in everything if s.split != "train"}
         originals = copies & {s.id for s in dataset.unused} - dataset.skipped
@@ -49,13 +52,26 @@ class Names:
         if not (unique and free and _SAFE_STEM.fullmatch(stem)):
             readable = re.sub(r"[^\w-]+", "_", _key(stem), flags=re.ASCII).strip("_-")[:60]
             stem = f"{readable or 'image'}-{hashlib.sha256(sample.id.encode()).hexdigest()[:8]}"
-        self._sent[stem] = sample.id
+        self._sent[stem] = self._now.ids[stem] = sample.id
+        self._now.classes[sample.id] = self._classes
+        if sample.labelled:
+            self._now.masks[sample.id] = fingerprint(sample.mask)
         return stem
+
+    def sent_classes(self, sample: Sample) -> tuple[str, ...] | None:
+        """The classes that were on offer when the image last went out, if that is known."""
+        return self._before.classes.get(sample.id)
+
+    def sent_mask(self, sample: Sample) -> str | None:
+        """The fingerprint of the mask that last went out with the image."""
+        return self._before.masks.get(sample.id)
 
     def save(self) -> None:
         """Record the outgoing names, so that they still match when the data set has grown."""
         with dataset_lock(self._root):
-            _SENT_FORMAT.write(self._root / _SENT, _Sent(_read_sent(self._root) | self._sent))
+            old, new = _read_sent(self._root), self._now
+            sent = _Sent(old.ids | new.ids, old.classes | new.classes, old.masks | new.masks)
+            _SENT_FORMAT.write(self._root / _SENT, sent)
 
     def find(self, name: str) -> Sample:
         """The image that a tool's name or path stands for."""
@@ -92,8 +108,8 @@ def _own_stem(sample: Sample) -> str:
     return _stem(sample.name.rpartition("/")[2])
 
 
-def _read_sent(root: Path) -> dict[str, str]:
-    return _SENT_FORMAT.read(root / _SENT).ids if (root / _SENT).exists() else {}
+def _read_sent(root: Path) -> _Sent:
+    return _SENT_FORMAT.read(root / _SENT) if (root / _SENT).exists() else _Sent()
 
 
 def _stem(file: str) -> str:

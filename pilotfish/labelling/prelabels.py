@@ -1,7 +1,7 @@
 """Pre-labels: made fit for correction, and remembered so that an untouched one is recognised."""
 
-import hashlib
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -11,9 +11,11 @@ from pilotfish.annotations import labelme
 from pilotfish.datasets.classes import IGNORE, Classes
 from pilotfish.datasets.dataset import Sample
 from pilotfish.datasets.masks import present_ids, write_mask
-from pilotfish.datasets.transaction import RECORDS
+from pilotfish.datasets.provenance import PRELABELS, version_name
 
 _SPECK_PX = 12
+_SLIGHT_SHARE = 0.1  # of all that is painted, in the pre-label or in the answer
+_SLIGHT_IMAGE_SHARE = 0.002  # for a pre-label that paints next to nothing
 
 
 def tidy(prediction: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -36,26 +38,30 @@ def tidy(prediction: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def remember(sample: Sample, mask: np.ndarray) -> None:
     """Keep a copy of a pre-label in the data set."""
-    digest = hashlib.sha256(mask.tobytes()).hexdigest()[:16]
-    write_mask(_folder(sample) / f"{digest}.png", mask)
+    write_mask(_folder(sample) / version_name(mask), mask)
 
 
-def is_prelabel(sample: Sample, mask: np.ndarray, classes: Classes, may_be_cvat: bool) -> bool:
-    """Whether a mask is one of the image's pre-labels, as sent or as a tool retraced it.
+def compare(
+    sample: Sample, mask: np.ndarray, classes: Classes, may_be_cvat: bool
+) -> Literal["prelabel", "retouched", "own"]:
+    """Whether a mask is one of the image's pre-labels, one with slight changes, or neither.
 
-    CVAT's retracing looks like a person trimming the edges, so it is looked for only in its files.
+    Pixels cannot tell whether slight changes are a careful correction, a slip of the hand or CVAT's
+    retracing, so such a mask waits for a person's word.
     """
+    retouched = False
     for path in _folder(sample).glob("[!.]*.png"):
         with Image.open(path) as picture:
             sent = np.asarray(picture)
         if sent.shape == mask.shape and {IGNORE, *range(len(classes))} >= set(present_ids(sent)):
-            if np.array_equal(sent, mask) or (
-                may_be_cvat and _is_retraced(sent, mask, classes.background)
-            ):
-                return True
-            if np.array_equal(mask, labelme.outlined(sent, classes, sample.image)):
-                return True
-    return False
+            outlined = labelme.outlined(sent, classes, sample.image)
+            if np.array_equal(mask, sent) or np.array_equal(mask, outlined):
+                return "prelabel"
+            painted = np.count_nonzero((sent != classes.background) | (mask != classes.background))
+            changed = min(np.count_nonzero(mask != one) for one in (sent, outlined))
+            retouched |= changed < max(_SLIGHT_SHARE * painted, _SLIGHT_IMAGE_SHARE * mask.size)
+            retouched |= may_be_cvat and _is_retraced(sent, mask, classes.background)
+    return "retouched" if retouched else "own"
 
 
 def _is_retraced(sent: np.ndarray, mask: np.ndarray, background: int) -> bool:
@@ -85,4 +91,4 @@ def _is_retraced(sent: np.ndarray, mask: np.ndarray, background: int) -> bool:
 
 
 def _folder(sample: Sample) -> Path:
-    return sample.root / RECORDS / "prelabels" / sample.id
+    return sample.root / PRELABELS / sample.id

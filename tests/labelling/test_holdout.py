@@ -1,13 +1,16 @@
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis.strategies import integers, lists, sets
 
 from pilotfish.datasets.dataset import open_dataset
+from pilotfish.datasets.points import Point, PointStore
 from pilotfish.errors import InputError
 from pilotfish.labelling.holdout import hold_out, reserve
 from pilotfish.synthetic.pipeline import write_survey_video
-from tests.labelling.tools import drawing, make_dataset, mask_folder, save, stored
+from tests.labelling.tools import drawing, make_dataset, mask_folder, save, stored, write_json
 
 
 @given(
@@ -97,3 +100,37 @@ def test_renaming_cannot_bring_held_out_frames_back(tmp_path, old, new):
         open_dataset(tmp_path, 1)
     (images / new).rename(images / old)
     assert open_dataset(tmp_path, 1) == dataset
+
+
+def test_images_that_are_put_in_the_test_split_later_are_asked_for(tmp_path):
+    ids = [f"{split}/{n}.jpg" for split in ("train", "test") for n in range(0, 40, 2)]
+    save(make_dataset(tmp_path, ids) / "test/masks/4.png", drawing())
+    assert not hold_out(open_dataset(tmp_path), 0, 2, seed=0).asked_held_out
+    make_dataset(tmp_path, ["test/7.jpg", "test/more/a.jpg", "train/dive/a.jpg"])
+    dataset = hold_out(open_dataset(tmp_path), 0, 2, seed=0)
+    assert [sample.id for sample in dataset.asked_held_out] == ["test/7.jpg", "test/more/a.jpg"]
+    assert not dataset.unused
+
+
+@pytest.mark.parametrize("first_release", [False, True])
+def test_a_new_dive_gives_its_share_away_from_all_that_is_labelled(tmp_path, first_release):
+    before = hold_out(open_dataset(make_dataset(tmp_path, dive("a"))), 4, 4, seed=0)
+    if first_release:
+        old = {"format": 1, "spans": before.hold_out.spans, "asked": before.hold_out.asked}
+        write_json(tmp_path / "labelling/holdout.json", old)
+        time.sleep(0.02)
+    make_dataset(tmp_path, dive("b"))
+    save(tmp_path / "train/masks/b/10.png", drawing())
+    PointStore(tmp_path).add([Point("train/b/30.jpg", 1, 1, "pipe")])
+    dataset = hold_out(open_dataset(tmp_path), 4, 4, seed=0, busy=["train/b/50.jpg"])
+    new = set(dataset.asked_held_out) - set(before.asked_held_out)
+    assert {(sample.split, sample.folder) for sample in new} == {("val", "b"), ("test", "b")}
+    pool = [int(sample.image.stem) for sample in dataset.train if sample.folder == "b"]
+    assert {10, 30, 50} <= set(pool)
+    assert min(abs(int(sample.image.stem) - frame) for sample in new for frame in pool) > 2
+    assert {*before.train, *before.asked_held_out} <= set(dataset.by_id.values())
+    assert hold_out(dataset, 4, 4, seed=1) == dataset
+
+
+def dive(name):
+    return [f"train/{name}/{frame}.jpg" for frame in range(90)]

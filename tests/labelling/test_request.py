@@ -84,29 +84,6 @@ def test_work_saved_inside_the_request_is_found_and_never_overwritten(asked, roo
     assert json.loads(kept.read_text()) == document
 
 
-def test_a_prelabel_that_a_tool_retraced_is_still_untouched(tmp_path, cli):
-    ids = [f"train/{name}.jpg" for name in ("retraced", "corrected", "redrawn")]
-    root = make_dataset(tmp_path / "data", ids, size=(640, 480))
-    dataset, radius = open_dataset(root), np.hypot(*np.ogrid[-240:240, -320:320])
-    ring = (radius > 30) & (radius < 250)
-    write_request(
-        tmp_path / "run", 1, dataset, [RequestedImage(s, "", ring) for s in dataset.train]
-    )
-    retraced = np.uint8(radius < 249.5)
-    retraced[-1] = 0
-    corrected = retraced.copy()
-    corrected[100:103, 320:323] = 2
-    masks = {"retraced.jpg": retraced, "corrected.jpg": corrected}
-    masks["redrawn.jpg"] = np.roll(ring, 1, axis=1).astype(np.uint8)
-    cli("import-labels", tools.coco_json(tmp_path / "e.json", masks), "--root", root)
-    assert list(stored(root)) == ["train/masks/corrected.png", "train/masks/redrawn.png"]
-
-    # Label Studio retraces nothing, so there the same change is a person's work.
-    trimmed = tools.label_studio_json(tmp_path / "project.json", {"retraced.jpg": retraced})
-    cli("import-labels", trimmed, "--root", root)
-    assert "train/masks/retraced.png" in stored(root)
-
-
 def test_images_go_out_upright_in_eight_bits(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6

@@ -33,7 +33,9 @@ class Pool:
 
     def score(self, samples: Sequence[Sample]) -> ImageScores:
         """Score images by Monte Carlo dropout. Under DDP, all ranks must make the same call."""
-        self.scores = score_images(self.runner, samples, self.passes)
+        dataset = self.loop.dataset
+        ignored = dataset.ignored if dataset.regions else None
+        self.scores = score_images(self.runner, samples, self.passes, ignored)
         return self.scores
 
 

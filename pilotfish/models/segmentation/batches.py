@@ -23,15 +23,20 @@ _MEMORY_BYTES = 1.2e9  # views beyond this are read again at each use
 
 @dataclass(frozen=True)
 class TrainingBatch:
-    """uint8 pixels ``(N, H, W, 3)`` and masks ``(N, H, W)``, and a frozen trunk's features."""
+    """uint8 pixels ``(N, H, W, 3)`` and masks ``(N, H, W)``, and a frozen trunk's features.
+
+    `unknown`, bool ``(N, classes)``, has the classes that a mask is older than, if there are any.
+    """
 
     pixels: Tensor
     masks: Tensor
     features: Tensor | None
+    unknown: Tensor | None = None
 
     def to(self, device: torch.device) -> "TrainingBatch":
         features = None if self.features is None else self.features.to(device)
-        return TrainingBatch(self.pixels.to(device), self.masks.to(device), features)
+        unknown = None if self.unknown is None else self.unknown.to(device)
+        return TrainingBatch(self.pixels.to(device), self.masks.to(device), features, unknown)
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,10 @@ class TrainingBatches(Dataset[TrainingBatch]):
         shape: tuple[int, int],
         crop_px: int,
         seed: int,
+        unknown: np.ndarray | None = None,
     ) -> None:
-        """`shape` is the number of steps and the batch size."""
+        """`shape` is the steps and the batch size. `unknown` has a row for each sample."""
+        self._unknown = torch.from_numpy(unknown) if unknown is not None and unknown.any() else None
         self._samples, self._read_mask = samples, read_mask
         self._crop_px, self._seed = crop_px, seed
         self.frozen, self._multiple = runner.network.frozen, runner.network.size_multiple
@@ -116,6 +123,9 @@ class TrainingBatches(Dataset[TrainingBatch]):
             torch.from_numpy(np.stack(features)).view(torch.bfloat16).permute(0, 3, 1, 2)
             if features
             else None,
+            None
+            if self._unknown is None
+            else self._unknown[self._order[step] % len(self._samples)],
         )
 
     def _read(self, numbers: list[int]) -> Iterator[tuple[int, _TrainingImage]]:
