@@ -43,7 +43,7 @@ def main() -> None:
                 np.bincount(pairs[truth != 255], minlength=count**2).reshape(count, -1)
             )
         wrong[name] = np.array([1 - matrix.trace() / matrix.sum() for matrix in confusions])
-        miou = mean_iou(class_iou(torch.from_numpy(sum(confusions))))
+        miou = mean_iou(class_iou(sum(confusions)))
         print(f"{name}: mIoU {miou:.3f}, wrong pixels {wrong[name].mean():.2%}")
     print(f"fewer wrong pixels in {(wrong['refined'] < wrong['plain']).mean():.0%} of the images")
 

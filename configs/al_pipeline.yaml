@@ -6,6 +6,7 @@ model:
   architecture: frozen_vit
 active_learning:
   strategy: balanced
-  budget: 0.125
-  rounds: 3
+  unit: images  # or points, each of which takes one key press
+  budget: null  # 0.125 of the pool's images, or 2000 points
+  rounds: null  # 3, or 8 for points
   steps_per_round: 700

@@ -13,10 +13,14 @@ from torch.utils.data import DataLoader, DistributedSampler
 
 from pilotfish.datasets.classes import IGNORE
 from pilotfish.datasets.dataset import Dataset, Sample, Split, open_dataset
+from pilotfish.datasets.points import Point
 from pilotfish.errors import InputError, on_command_line
 from pilotfish.models.segmentation.batches import TrainingBatch, TrainingBatches
 from pilotfish.models.segmentation.own_module import ModuleNetwork
+from pilotfish.models.segmentation.patch_batches import PatchBatch, PatchBatches
 from pilotfish.models.segmentation.runner import Runner
+from pilotfish.models.segmentation.spots import group_points
+from pilotfish.runs.active_learning import Unit
 from pilotfish.runs.base import DEMO_FOLDER
 from pilotfish.synthetic.pipeline import write_pipeline_set
 from pilotfish.utils.options import Count, Positive, checked
@@ -43,7 +47,8 @@ class PoolData(LightningDataModule):
     """Serves the images that the active-learning callback has had labelled.
 
     A module of your own gets `images, masks`: normalised floats ``(N, 3, H, W)`` and int64 class
-    ids ``(N, H, W)``. Each round has `steps` of them.
+    ids ``(N, H, W)``. Each round has `steps` of them. A point is a small disc of its class, amid
+    255, which means ignore.
 
     Args:
         root: The data set: `classes.txt` and `{train,val,test}/{images,masks}/`. By default, a
@@ -69,7 +74,8 @@ class PoolData(LightningDataModule):
         self.root, self.simulate, self.frames_per_s = root, simulate, frames_per_s
         self.batch_size, self.crop_px = batch_size, crop_px
         self.round, self.steps = 1, 1
-        self.batches: TrainingBatches | None = None
+        self.unit: Unit = "images"
+        self.batches: TrainingBatches | PatchBatches | None = None
 
     @property
     def _trainer(self) -> Trainer:
@@ -84,12 +90,16 @@ class PoolData(LightningDataModule):
         root = self.root or Path(self._trainer.default_root_dir) / DEMO_FOLDER
         self.dataset = open_dataset(root, self.frames_per_s)
 
-    def grow(self, labelled: list[Sample], runner: Runner, seed: int) -> None:
-        """Make `labelled` the training set of the next epoch."""
-        shape, self._runner = (self.steps, self.batch_size), runner
-        unknown = np.array([self.dataset.unknown_classes(sample) for sample in labelled])
+    def grow(self, masked: list[Sample], points: list[Point], runner: Runner, seed: int) -> None:
+        """Make these masks and points the training set of the next epoch."""
+        shape, self._runner, dataset = (self.steps, self.batch_size), runner, self.dataset
+        groups = group_points(dataset, points)
+        if runner.network.per_patch:
+            self.batches = PatchBatches(dataset, masked, groups, runner, shape, seed)
+            return
+        unknown = np.array([dataset.unknown_classes(sample) for sample in masked])
         self.batches = TrainingBatches(
-            labelled, self.dataset.read_truth, runner, shape, self.crop_px, seed, unknown
+            masked, dataset.read_truth, runner, shape, self.crop_px, seed, unknown, groups
         )
         self.batches.preload()
 
@@ -113,6 +123,8 @@ class PoolData(LightningDataModule):
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
+        if isinstance(batch, PatchBatch):
+            return batch.to(device)
         if not (self.batches and isinstance(batch, TrainingBatch)):
             return batch
         batch, runner = batch.to(device), self._runner

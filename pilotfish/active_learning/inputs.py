@@ -24,13 +24,18 @@ _READERS = 4
 _CHUNK = 256
 
 
-def digest(samples: Sequence[Sample], masks: bool, extra: Iterable[str] = ()) -> str:
-    """Identify images by name and content, and with `masks` their masks too."""
-    result = hashlib.sha256("\n".join(extra).encode())
-    for sample in progress(samples, "Identifying files"):
-        mask = fingerprint(sample.mask) if masks and sample.labelled else ""
-        result.update(f"\n{sample.id} {fingerprint(sample.image)} {mask}".encode())
-    return result.hexdigest()[:24]
+def identify(samples: Sequence[Sample], masks: bool) -> dict[str, str]:
+    """For each id, what stands for the image's content, and with `masks` for its mask's too."""
+    return {
+        s.id: f"{fingerprint(s.image)} {fingerprint(s.mask) if masks and s.labelled else ''}"
+        for s in progress(samples, "Identifying files")
+    }
+
+
+def digest(files: dict[str, str], extra: Iterable[str] = ()) -> str:
+    """One short name for what `identify` gave, and for further lines."""
+    lines = "\n".join(extra) + "".join(f"\n{image} {content}" for image, content in files.items())
+    return hashlib.sha256(lines.encode()).hexdigest()[:24]
 
 
 def check_masks(dataset: Dataset) -> None:

@@ -1,26 +1,31 @@
 """The book-keeping of a run: which masks may be used, what is left to spend, and when to stop."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pilotfish.active_learning import inputs
+from pilotfish.active_learning.estimates import Score
+from pilotfish.active_learning.labels import Labels
 from pilotfish.active_learning.options import LoopOptions, count_of
-from pilotfish.datasets.dataset import Dataset, Sample, Split
+from pilotfish.datasets.dataset import Sample, Split
 from pilotfish.errors import InputError
-from pilotfish.models.segmentation.iou import mean_iou
-from pilotfish.runs.active_learning import PoolState, RoundResult, Selection
+from pilotfish.runs.active_learning import RoundResult, Selection
 from pilotfish.utils.wording import counted
 
 
 @dataclass
-class ActiveLearningLoop:
-    """The labelled and unlabelled pools, and the budget, from round to round. It writes nothing."""
+class ActiveLearningLoop(Labels):
+    """The labelled and unlabelled pools, and the budget, from round to round. It writes nothing.
+
+    Attributes:
+        retrain: Whether the next round was trained before, on labels that have changed since.
+        known_images: What `inputs.identify` gave for the images that must not change.
+    """
 
     options: LoopOptions
     seed: int
-    dataset: Dataset
-    state: PoolState
+    retrain: bool = False
+    known_images: dict[str, str] = field(default_factory=dict)
 
     @property
     def number(self) -> int:
@@ -33,19 +38,15 @@ class ActiveLearningLoop:
         made = self.state.selections
         return made[self.number - 1] if len(made) >= self.number else None
 
-    def pool(self, split: Split) -> list[Sample]:
-        """A split's images, without copies of test images."""
-        return [s for s in getattr(self.dataset, split) if s.id not in self.state.leaks]
-
-    def labelled(self, split: Split) -> list[Sample]:
-        """The images whose masks may be used. A simulation hides those it has not asked for."""
-        hidden = self.state.simulation and self._is_pool(split)
-        asked = self.state.asked
-        return [s for s in self.pool(split) if s.labelled and (s.id in asked or not hidden)]
+    @property
+    def last_round(self) -> int:
+        """The number of the round that is planned to spend the rest of the budget."""
+        matched = self.options.matched
+        return len(matched.rounds) if matched else max(self.options.rounds, self.state.last_round)
 
     def candidates(self, split: Split) -> list[Sample]:
         """The images that can be asked for."""
-        if not self._is_pool(split):
+        if not self.is_pool(split):
             return []
         taken = {s.id for s in self.labelled(split)} | self.state.set_aside | {*self.state.held_out}
         simulation = self.state.simulation
@@ -58,6 +59,12 @@ class ActiveLearningLoop:
         answered = [i for i in self.state.asked if i in by_id and by_id[i].labelled]
         return self.state.budget - len(answered) - sum(i in by_id for i in self.state.held_out)
 
+    def share(self) -> int:
+        """The next round's part of the budget."""
+        if self.number == 1 and self.options.start is not None:
+            return max(count_of(self.options.start, len(self.pool("train"))), 1)
+        return max(self.budget_left // max(self.last_round - self.number + 1, 1), 1)
+
     def counts(self) -> tuple[int, int]:
         """How many training and validation images to choose, for rules that take a count."""
         options, first = self.options, self.number == 1
@@ -66,10 +73,7 @@ class ActiveLearningLoop:
                 c.id.partition("/")[0] for c in options.matched.selections[self.number - 1].chosen
             ]
             return splits.count("train"), splits.count("val")
-        count = max(self.budget_left // max(options.rounds - self.number + 1, 1), 1)
-        if first and options.start is not None:
-            count = max(count_of(options.start, len(self.pool("train"))), 1)
-        count = min(count, self.budget_left, len(self.candidates("train")))
+        count = min(self.share(), self.budget_left, len(self.candidates("train")))
         if not (first and self.candidates("val")):
             return count, 0
         # The same share of the validation pool, and at least the two that a deviation needs.
@@ -85,7 +89,7 @@ class ActiveLearningLoop:
         chosen = [query.id for query in self.selection.chosen]
         usable = any(image in self.dataset.by_id for image in chosen)
         awaited = any(image in self.dataset.by_id for image in chosen if image.startswith("train/"))
-        return bool(chosen and not usable) or not (awaited or self.labelled("train"))
+        return bool(chosen and not usable) or not (awaited or self.can_train)
 
     def describe(self) -> str:
         """The mode and the size of the run, in a sentence or two."""
@@ -103,45 +107,45 @@ class ActiveLearningLoop:
 
     def reason_to_end(self) -> str:
         """Why no further selection should be made, or an empty string."""
-        state, options = self.state, self.options
+        state, rounds = self.state, self.last_round
         if not self.candidates("train") and not self.candidates("val"):
-            if not self.labelled("train"):
+            if not self.can_train:
                 raise InputError(f"Every pool image of {state.root} is skipped. Add other images.")
             return "No image is left to ask for."
         if self.budget_left <= 0:
             return f"The budget of {state.budget} masks is spent."
-        rounds = len(options.matched.rounds) if options.matched else options.rounds
         if len(state.rounds) < rounds:
             return ""
         if not state.asked:
             return "Its one round used the masks that existed. It takes 2 rounds to ask for more."
         return f"It has had its {counted(rounds, 'round')}."
 
-    def masks_digest(self) -> str:
-        """Changes when a round would see other classes, images or masks."""
-        samples = [*self.labelled("train"), *self.labelled("val"), *self.labelled("test")]
-        extra = [*self.dataset.classes.names, *self.dataset.caveats(samples)]
-        return inputs.digest(samples, masks=True, extra=extra)
-
     def round_seed(self, rank: int) -> int:
         """A seed of the next round's own."""
         return int(np.random.SeedSequence([self.seed, self.number, rank]).generate_state(1)[0])
 
-    def finish_round(
-        self, val_ious: list[float | None], test_ious: list[float | None], masks: str
-    ) -> RoundResult:
-        """Record the round that was trained, with each class's IoU and its `masks_digest`."""
+    def finish_round(self, val: Score, test: Score, masks: str, clicks: int) -> RoundResult:
+        """Record the round that was trained. `masks` is the `digest` of its labels."""
         result = RoundResult(
             number=self.number,
             labelled_train=len(self.labelled("train")),
             labelled_val=len(self.labelled("val")),
             labelled_test=sum(s.id in self.state.held_out for s in self.labelled("test")),
-            val_miou=mean_iou(val_ious),
-            test_miou=mean_iou(test_ious),
-            test_iou=dict(zip(self.dataset.classes.names, test_ious, strict=True)),
+            val_miou=val.miou,
+            test_miou=test.miou,
+            test_iou=dict(zip(self.dataset.classes.names, test.ious, strict=True)),
             masks=masks,
+            labelled_points=len(self.points("train")),
+            test_points=len(self.points("test")),
+            points_seen=len(self.answers),
+            clicks=clicks,
+            val_miou_low=val.low,
+            val_miou_high=val.high,
+            test_miou_low=test.low,
+            test_miou_high=test.high,
         )
         self.update(rounds=(*self.state.rounds, result))
+        self.retrain = False
         return result
 
     def update(self, **changes: object) -> None:
@@ -151,6 +155,3 @@ class ActiveLearningLoop:
     def select(self, selection: Selection) -> None:
         """Record the selection for the next round."""
         self.update(selections=(*self.state.selections[: self.number - 1], selection))
-
-    def _is_pool(self, split: Split) -> bool:
-        return split == "train" or (split == "val" and self.state.val_is_pool)

@@ -1,4 +1,4 @@
-"""The options that decide how many masks each round asks for."""
+"""The options that decide how many labels each round asks for."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from pilotfish.runs.active_learning import PoolState
+from pilotfish.runs.active_learning import PoolState, Unit
 
 
 def _amount(value: float) -> float:
@@ -16,6 +16,9 @@ def _amount(value: float) -> float:
 
 
 Amount = Annotated[int | float, AfterValidator(_amount)]
+
+DEFAULT_BUDGETS: dict[Unit, int | float] = {"images": 0.125, "points": 2000}
+DEFAULT_ROUNDS: dict[Unit, int] = {"images": 3, "points": 8}
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,15 @@ class LoopOptions:
     set_aside: bool
     matched: PoolState | None
     val_is_pool: bool
+    unit: Unit = "images"
+    wrong_share: float = 0
 
 
 def count_of(amount: int | float, total: int) -> int:
     """An amount is a count, or a fraction of `total` if it is a float of up to 1."""
-    is_fraction = isinstance(amount, float) and amount <= 1
-    return math.floor(amount * total + 1e-6 if is_fraction else amount)
+    return math.floor(amount * total + 1e-6 if is_fraction(amount) else amount)
+
+
+def is_fraction(amount: int | float | None) -> bool:
+    """Whether an amount is a share of the pool."""
+    return isinstance(amount, float) and amount <= 1

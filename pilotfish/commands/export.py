@@ -1,4 +1,4 @@
-"""Write a tracking run as a data set, pre-labels or measurements, or export a data set's masks."""
+"""Write a tracking run as a data set, pre-labels or measurements, or export a data set's labels."""
 
 import shutil
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from jsonargparse.typing import PositiveFloat
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.errors import InputError
 from pilotfish.labelling.package import SHEET, export_masks
+from pilotfish.labelling.point_files import export_points
 from pilotfish.runs.base import RUN_FILE
 from pilotfish.runs.tracking import TrackingRun
 from pilotfish.utils.shell import quoted
@@ -24,7 +25,7 @@ _RUN_FORMATS = {
     "morphometrix": "morphometrix",
     "xcertainty": "xcertainty.csv",
 }
-_DATASET_FORMATS = ("coco", "cvat", "label-studio")
+_DATASET_FORMATS = ("coco", "cvat", "label-studio", "points")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -62,7 +63,10 @@ def run(args: Namespace) -> None:
         args.output
         or source / "exports" / (args.format if is_dataset else _RUN_FORMATS[args.format])
     )
-    if tracking is None:
+    if args.format == "points":
+        output = output if args.output else output.with_suffix(".csv")
+        print(f"Wrote {counted(export_points(open_dataset(source), output), 'point')} to {output}")
+    elif tracking is None:
         with _new_folder(output):
             count = export_masks(open_dataset(source), args.format, output)
         print(f"Wrote {count} images and their masks to {output}")

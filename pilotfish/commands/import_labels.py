@@ -1,4 +1,4 @@
-"""Bring masks from CVAT, COCO, Label Studio, LabelMe or mask images into a data set."""
+"""Bring masks from CVAT, COCO, Label Studio, LabelMe or mask images, or points from a CSV file."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,15 +6,20 @@ from typing import Any
 
 from jsonargparse import ArgumentParser, Namespace
 
+from pilotfish.datasets.dataset import open_dataset
 from pilotfish.errors import InputError
 from pilotfish.labelling.importing import ImportReport, import_labels
+from pilotfish.labelling.point_files import import_points
 from pilotfish.utils.shell import quoted
 from pilotfish.utils.wording import counted, listing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "exports", nargs="*", metavar="EXPORT", help="A file, folder or zip archive."
+        "exports",
+        nargs="*",
+        metavar="EXPORT",
+        help="A file, folder or zip archive. A CSV file holds points.",
     )
     parser.add_argument("--root", required=True, help="The data set: the folder with classes.txt.")
     many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
@@ -48,10 +53,18 @@ def run(args: Namespace) -> None:
         raise InputError("Give the file, folder or zip archive to import, or images to --skip.")
     if wrong := [pair for pair in args.rename if "=" not in pair]:
         raise InputError(f"--rename is {wrong[0]!r}. Give two names, such as Pipeline=pipe.")
+    rename = dict(pair.rsplit("=", 1) for pair in args.rename)
+    tables = [Path(path) for path in args.exports if path.lower().endswith(".csv")]
+    exports = [path for path in map(Path, args.exports) if path not in tables]
+    if tables and (exports or args.skip):
+        raise InputError(f"{tables[0]} holds points. Import it in a command of its own.")
+    if tables:
+        print(import_points(tables, open_dataset(args.root), rename, args.partial))
+        return
     report = import_labels(
-        [Path(path) for path in args.exports],
+        exports,
         Path(args.root),
-        rename=dict(pair.rsplit("=", 1) for pair in args.rename),
+        rename=rename,
         accept=args.accept,
         prefer=args.prefer,
         skip=args.skip,

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 from lightning.pytorch import Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
+from pilotfish.active_learning.labels import find_segmenter
 from pilotfish.callbacks.active_learning import ActiveLearning
 from pilotfish.datamodules.pool import PoolData
 from pilotfish.errors import InputError
 from pilotfish.jobs.base import RunCLI
 from pilotfish.lightning_modules.segmenter import Segmenter
-from pilotfish.runs.active_learning import CHECKPOINT, ActiveLearningRun
-from pilotfish.runs.checkpoints import find_checkpoint
+from pilotfish.runs.active_learning import ActiveLearningRun
 
 # The callback saves each round and shows its progress.
 _FIT_OPTIONS = dict.fromkeys(
@@ -32,6 +32,8 @@ class ActiveLearningCLI(RunCLI):
     free_settings = (
         "data.root",
         "model.cache_gb",
+        "active_learning.budget",
+        "active_learning.rounds",
         "active_learning.refine_prelabels",
         "active_learning.set_aside",
         "active_learning.match",
@@ -43,7 +45,7 @@ class ActiveLearningCLI(RunCLI):
 
     def find_checkpoint(self) -> Path | None:
         if self.command != "fit":
-            return find_checkpoint(self.options.ckpt_path or self.output, "segmenter", CHECKPOINT)
+            return find_segmenter(self.options.ckpt_path or self.output)
         if self.options.ckpt_path:
             raise InputError("Leave out --ckpt_path: `fit` continues from its --output.")
         return None

@@ -4,12 +4,11 @@ from pathlib import Path
 
 from lightning.pytorch import Callback
 
+from pilotfish.active_learning.labels import find_segmenter
 from pilotfish.callbacks.segment_writer import SegmentWriter
 from pilotfish.datamodules.segment import SegmentData
 from pilotfish.jobs.base import RunCLI
 from pilotfish.lightning_modules.segment_predictor import SegmentPredictor
-from pilotfish.runs.active_learning import CHECKPOINT
-from pilotfish.runs.checkpoints import find_checkpoint
 from pilotfish.runs.segmentation import SegmentationRun
 
 _DEMO_RUN = "runs/al_pipeline"
@@ -25,7 +24,7 @@ class SegmentCLI(RunCLI):
     free_settings = ("data.source",)
 
     def find_checkpoint(self) -> Path:
-        return find_checkpoint(self.options.ckpt_path or _DEMO_RUN, "segmenter", CHECKPOINT)
+        return find_segmenter(self.options.ckpt_path or _DEMO_RUN)
 
     def own_callbacks(self) -> list[Callback]:
         return [SegmentWriter()]

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from pilotfish.active_learning.learner import confusion_matrix
+from pilotfish.active_learning.held_out import count_masks
 from pilotfish.datamodules.detection import DetectionData
 from pilotfish.datasets.classes import IGNORE
 from pilotfish.datasets.dataset import open_dataset
@@ -43,9 +43,10 @@ def test_the_confusion_matrix_takes_no_more_than_a_mask(pool, monkeypatch):
     dataset, rng = open_dataset(pool), np.random.default_rng(0)
     truth = rng.choice([0, 1, 5, IGNORE], (1080, 1920)).astype(np.uint8)
     monkeypatch.setattr(type(dataset), "read_mask", lambda *_: truth)
+    monkeypatch.setattr("pilotfish.active_learning.held_out.image_size", lambda _: (1920, 1080))
     with pretend_device() as device:
         runner = runner_of("frozen_vit", "test_vit", device=DEVICE)
-        counts = confusion_matrix(runner, dataset, dataset.test[:1])
+        counts = count_masks(runner, dataset, dataset.test[:1]).confusion
         (batch,) = runner.encode_files([dataset.test[0].image])
         predicted = to_mask(runner.logits(batch)[0], 1920, 1080).cpu().numpy()
     assert device.largest_bytes == 4 * truth.size

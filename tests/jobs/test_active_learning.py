@@ -91,7 +91,9 @@ def test_a_run_is_logged_scored_and_repeated(fit, cli, root, run):
     events = EventAccumulator(str(run / "tensorboard")).Reload()
     assert [event.step for event in events.Scalars("miou/test")] == [3, 6, 9]
     assert events.Tags()["histograms"] == ["pool/mutual_information"]
-    assert "chosen/round_3" in events.Tags()["images"]
+    assert {"chosen/round_3", "held_out"} <= set(events.Tags()["images"])
+    assert "model.encoder: test_vit" in (run / "tensorboard/hparams.yaml").read_text()
+    assert b"model.learning_rate" in events.PluginTagToContent("hparams")["_hparams_/experiment"]
     for command, name in (("test", "test_miou"), ("validate", "val_miou")):
         assert f"{column(run, name)[-1]:.6f}"[:-1] in cli(command, "--output", run).stdout
 
@@ -101,7 +103,7 @@ def test_a_run_is_logged_scored_and_repeated(fit, cli, root, run):
         (run / "checkpoints/last.ckpt").stat().st_mtime_ns,
         ActiveLearningRun(run).state,
     )
-    assert "budget was 9" in fit("--active_learning.budget=12", check=False).stderr
+    assert "passes was 3" in fit("--active_learning.passes=4", check=False).stderr
     Image.new("L", (96, 64)).save(pool_files(root, "masks")[0])
     assert "have changed" in fit(check=False).stderr
 

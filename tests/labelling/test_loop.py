@@ -80,10 +80,11 @@ def test_three_rounds_with_people(tmp_path, cli_process):
         rounds = list(csv.DictReader(file))
     counts = np.cumsum([len(first), len(second), len(third)]).tolist()
     assert [int(row["labelled_train"]) for row in rounds] == counts
-    assert all(0 < float(row[name]) <= 1 for row in rounds for name in ("val_miou", "test_miou"))
+    assert all(0 <= float(row["test_iou_pipe"]) <= 1 for row in rounds)
+    assert not any(row["test_miou"] for row in rounds)  # two frames do not show every class
     status = cli_process("status", run).stdout
     assert "Complete" in status
-    assert f"{float(rounds[-1]['val_miou']):.3f}" in status
+    assert "There is no mIoU. Fewer than 2 held-out masks show" in status
 
     cli_process(
         *("predict", "--config", "segment.yaml", "--ckpt_path", run / "checkpoints/last.ckpt"),

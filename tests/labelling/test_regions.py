@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import pilotfish
-from pilotfish.active_learning.learner import confusion_matrix
+from pilotfish.active_learning.held_out import count_masks
 from pilotfish.active_learning.scoring import score_images
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.models.segmentation.factory import build_network
@@ -34,7 +34,7 @@ def test_a_region_is_left_out_of_truth_and_scores_but_masks_stay(cli, root):
     assert (dataset.read_truth(frame)[:12] == 255).all()
     assert np.array_equal(dataset.read_truth(frame)[12:], drawing()[12:])
     assert np.array_equal([dataset.read_truth(other), dataset.read_mask(frame)], [drawing()] * 2)
-    assert confusion_matrix(network, dataset, [frame]).sum() == HEIGHT * WIDTH / 2
+    assert count_masks(network, dataset, [frame]).confusion.sum() == HEIGHT * WIDTH / 2
     areas = score_images(network, dataset.train, 2, dataset.ignored).class_area.sum(1)
     assert areas == pytest.approx([1, 0.5], abs=0.05)
     assert "No region" in cli("ignore", root, "--remove=1").stdout
@@ -44,7 +44,7 @@ def test_an_older_mask_does_not_judge_a_later_class(root):
     pilotfish.add_class(root, "anode")
     dataset, network = open_dataset(root), runner(4)
     network.network.correct[-1].bias.data[3] = 50
-    counts = confusion_matrix(network, dataset, dataset.train)
+    counts = count_masks(network, dataset, dataset.train).confusion
     assert (counts.sum(), counts[:, 3].sum()) == (2 * HEIGHT * WIDTH, 0)
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from pilotfish.active_learning.loop import ActiveLearningLoop
 from pilotfish.active_learning.scoring import ImageScores, score_images
-from pilotfish.datasets.dataset import Sample, Split
+from pilotfish.active_learning.strategies.point_pool import PointPool, Spot
+from pilotfish.datasets.dataset import Sample
 from pilotfish.errors import InputError
 from pilotfish.models.segmentation.runner import Runner
 from pilotfish.runs.active_learning import Query, Selection
@@ -43,6 +44,8 @@ class QueryStrategy(Protocol):
     """Chooses the images to label next. It may also have:
 
     - `select_first(pool, count)`, for the batch before any training, which is otherwise random;
+    - `select_points(pool, count)`, for every round of a run on points. Without it the other two
+      serve, as a `PointPool` is used like a `Pool`;
     - `uses_dropout = False`, if it never calls `pool.score`;
     - `val_is_pool = True`, if it asks for validation images too, and decides itself how many.
     """
@@ -54,11 +57,15 @@ class QueryStrategy(Protocol):
         """
 
 
-def query(strategy: QueryStrategy, pool: Pool) -> Selection:
+def query(strategy: QueryStrategy, pool: Pool | PointPool) -> Selection:
     """The next round's selection. Every rank runs the strategy, and rank 0's answer counts."""
     loop, (count, val_count) = pool.loop, pool.loop.counts()
-    select = strategy.select if loop.number > 1 else getattr(strategy, "select_first", None)
-    answer = select(pool, count) if select else Selection(at_random(loop, "train", count))
+    select: Any = strategy.select if loop.number > 1 else getattr(strategy, "select_first", None)
+    if on_points := isinstance(pool, PointPool):
+        select = getattr(strategy, "select_points", select)
+    if not (count and pool.candidates) and on_points:
+        return Selection()
+    answer = select(pool, count) if select else Selection(at_random(loop, pool.candidates, count))
     if not isinstance(answer, Selection):
         at = dict(enumerate(sample.id for sample in pool.candidates))
         ids = (at.get(int(position), "") for position in islice(answer, count))
@@ -69,14 +76,18 @@ def query(strategy: QueryStrategy, pool: Pool) -> Selection:
             f"{loop.state.strategy} chose an image twice, or one that is no candidate. "
             f"It must return different positions in pool.candidates, below {len(pool.candidates)}."
         )
-    chosen = (*answer.chosen[: loop.budget_left], *at_random(loop, "val", val_count))
+    if on_points:  # they are drawn anew in each round, so none is set aside
+        return on_rank_zero(lambda: Selection(answer.chosen[:count]))
+    val = at_random(loop, loop.candidates("val"), val_count, is_val=True)
+    chosen = (*answer.chosen[: loop.budget_left], *val)
     selection = Selection(chosen, answer.set_aside if loop.options.set_aside else ())
     return on_rank_zero(lambda: selection)
 
 
-def at_random(loop: ActiveLearningLoop, split: Split, count: int) -> tuple[Query, ...]:
+def at_random(
+    loop: ActiveLearningLoop, candidates: Sequence[Sample | Spot], count: int, is_val: bool = False
+) -> tuple[Query, ...]:
     """Candidates that depend on the seed and the round alone."""
-    candidates = loop.candidates(split)
-    rng = np.random.default_rng([loop.seed, loop.number, split == "val"])
+    rng = np.random.default_rng([loop.seed, loop.number, is_val])
     order = rng.permutation(len(candidates))
     return tuple(Query(candidates[i].id, "Chosen at random.") for i in order[:count])

@@ -3,8 +3,11 @@
 import numpy as np
 
 from pilotfish.active_learning.strategies.base import Pool, at_random
+from pilotfish.active_learning.strategies.point_pool import PointPool
 from pilotfish.runs.active_learning import Query, Selection
 from pilotfish.utils.spacing import evenly
+
+_EVENLY = "Evenly spaced in name order."
 
 
 class Random:
@@ -13,7 +16,7 @@ class Random:
     uses_dropout = False
 
     def select(self, pool: Pool, count: int) -> Selection:
-        return Selection(at_random(pool.loop, "train", count))
+        return Selection(at_random(pool.loop, pool.candidates, count))
 
 
 class TopK:
@@ -46,11 +49,15 @@ class EveryNth:
         candidate = np.array([sample in free for sample in samples])
         total = len(pool.labelled) + pool.loop.budget_left
         chosen = every_nth(candidate, count, total, np.random.default_rng(pool.loop.seed).random())
-        return Selection(
-            tuple(Query(samples[i].id, "Evenly spaced in name order.") for i in chosen)
-        )
+        return Selection(tuple(Query(samples[i].id, _EVENLY) for i in chosen))
 
     select_first = select
+
+    def select_points(self, pool: PointPool, count: int) -> Selection:
+        rng = np.random.default_rng([pool.loop.seed, pool.loop.number])
+        # Shuffled, since people may answer only the first few.
+        chosen = rng.permutation(evenly(np.arange(len(pool.candidates)), count, rng.random()))
+        return Selection(tuple(Query(pool.candidates[i].id, _EVENLY) for i in chosen))
 
 
 def every_nth(candidate: np.ndarray, count: int, total: int, phase: float) -> np.ndarray:

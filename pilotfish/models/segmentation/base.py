@@ -24,12 +24,14 @@ class SegmentationNetwork(nn.Module, ABC):
         input_mean: Taken from RGB values that run from 0 to 1.
         input_std: What they are then divided by.
         frozen: Whether the trunk is an `encoder` that never learns, so that features can be kept.
+        per_patch: Whether the head also sees each patch alone, and so trains on single features.
     """
 
     size_multiple: int = 32
     input_mean: tuple[float, ...] = IMAGENET_MEAN
     input_std: tuple[float, ...] = IMAGENET_STD
     frozen: bool = False
+    per_patch: bool = False
 
     def prepare(self, dtype: torch.dtype) -> None:
         """Lay the weights out for speed under autocast to `dtype`."""

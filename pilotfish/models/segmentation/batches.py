@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -16,8 +16,15 @@ from pilotfish.datasets.classes import IGNORE
 from pilotfish.datasets.dataset import Sample
 from pilotfish.models.segmentation.own_module import ModuleNetwork
 from pilotfish.models.segmentation.runner import Runner, read_working_image
+from pilotfish.models.segmentation.spots import LabelledPixels
 from pilotfish.utils.progress import progress
 
+T = TypeVar("T")
+
+MASK_IN_POINTS = 12
+"""How many points a mask counts for in training. About so many teach as much."""
+
+_POINT_RADIUS_PX = 4  # at the working size
 _MEMORY_BYTES = 1.2e9  # views beyond this are read again at each use
 
 
@@ -26,17 +33,22 @@ class TrainingBatch:
     """uint8 pixels ``(N, H, W, 3)`` and masks ``(N, H, W)``, and a frozen trunk's features.
 
     `unknown`, bool ``(N, classes)``, has the classes that a mask is older than, if there are any.
+    `sparse`, bool ``(N,)``, has the masks that hold only points, if the round has any.
     """
 
     pixels: Tensor
     masks: Tensor
     features: Tensor | None
     unknown: Tensor | None = None
+    sparse: Tensor | None = None
 
     def to(self, device: torch.device) -> "TrainingBatch":
-        features = None if self.features is None else self.features.to(device)
-        unknown = None if self.unknown is None else self.unknown.to(device)
-        return TrainingBatch(self.pixels.to(device), self.masks.to(device), features, unknown)
+        return moved(self, device)
+
+
+def moved(batch: T, device: torch.device) -> T:
+    """A dataclass of tensors, on a device."""
+    return type(batch)(*(None if one is None else one.to(device) for one in vars(batch).values()))
 
 
 @dataclass(frozen=True)
@@ -63,9 +75,19 @@ class TrainingBatches(Dataset[TrainingBatch]):
         crop_px: int,
         seed: int,
         unknown: np.ndarray | None = None,
+        points: Sequence[LabelledPixels] = (),
     ) -> None:
-        """`shape` is the steps and the batch size. `unknown` has a row for each sample."""
-        self._unknown = torch.from_numpy(unknown) if unknown is not None and unknown.any() else None
+        """`shape` is the number of steps and the batch size. `unknown` has a row for each sample.
+
+        `points` become small discs, on their image's mask if it is among `samples`.
+        """
+        self._points, self._masks = {one.sample: one for one in points}, len(samples)
+        masked = set(samples)
+        samples = [*samples, *(sample for sample in self._points if sample not in masked)]
+        self._unknown = None
+        if unknown is not None and unknown.any():
+            padded = np.pad(unknown, [(0, len(samples) - self._masks), (0, 0)])
+            self._unknown = torch.from_numpy(padded)
         self._samples, self._read_mask = samples, read_mask
         self._crop_px, self._seed = crop_px, seed
         self.frozen, self._multiple = runner.network.frozen, runner.network.size_multiple
@@ -77,6 +99,9 @@ class TrainingBatches(Dataset[TrainingBatch]):
         views, needed = len(samples) * (1 + self.frozen), shape[0] * shape[1]
         rng = np.random.default_rng(seed)
         order = np.concatenate([rng.permutation(views) for _ in range(-(-needed // views))])
+        if sparse := [len(self._points[sample].classes) for sample in samples[self._masks :]]:
+            weights = np.resize(np.r_[[MASK_IN_POINTS] * self._masks, sparse], views).astype(float)
+            order = rng.choice(views, needed, p=weights / weights.sum())
         self._order = order[:needed].reshape(shape)
         self._kept: dict[int, _TrainingImage] = {}
 
@@ -102,6 +127,11 @@ class TrainingBatches(Dataset[TrainingBatch]):
         rng = np.random.default_rng([self._seed, step])
         # Crops that would cross the border are pushed back in, so that borders are seen as often.
         corners = rng.integers(-crop // 4, sizes - crop + crop // 4 + 1).clip(0, sizes - crop)
+        rows_of = self._order[step] % len(self._samples)
+        for at in np.flatnonzero(sparse := rows_of >= self._masks):  # such a crop needs a point
+            point = rng.choice(np.argwhere(views[at].mask != IGNORE))
+            offset = rng.integers(crop // 4, crop - crop // 4)
+            corners[at] = (point - offset).clip(0, sizes[at] - crop)
         unit = multiple if self.frozen else 1
         pixels, masks, features = [], [], []
         for view, (top, left) in zip(views, (corners / unit).round().astype(int), strict=True):
@@ -123,9 +153,8 @@ class TrainingBatches(Dataset[TrainingBatch]):
             torch.from_numpy(np.stack(features)).view(torch.bfloat16).permute(0, 3, 1, 2)
             if features
             else None,
-            None
-            if self._unknown is None
-            else self._unknown[self._order[step] % len(self._samples)],
+            None if self._unknown is None else self._unknown[rows_of],
+            torch.from_numpy(sparse) if len(self._samples) > self._masks else None,
         )
 
     def _read(self, numbers: list[int]) -> Iterator[tuple[int, _TrainingImage]]:
@@ -135,9 +164,20 @@ class TrainingBatches(Dataset[TrainingBatch]):
             wanted = [number for number in numbers if (number >= count) == mirrored]
             samples = [self._samples[number % count] for number in wanted]
             for position, pixels, features in self._images(samples, mirrored):
-                mask = self._read_mask(samples[position])[:, :: -1 if mirrored else 1]
-                mask = cv2.resize(mask, pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+                mask = self._mask(wanted[position] % count, pixels.shape[1::-1], mirrored)
                 yield wanted[position], _TrainingImage(pixels, mask, features)
+
+    def _mask(self, number: int, size: tuple[int, ...], mirrored: bool) -> np.ndarray:
+        sample, mask = self._samples[number], np.full(size[::-1], IGNORE, np.uint8)
+        if number < self._masks:
+            whole = self._read_mask(sample)[:, :: -1 if mirrored else 1]
+            mask = cv2.resize(whole, size, interpolation=cv2.INTER_NEAREST_EXACT).view(np.uint8)
+        if points := self._points.get(sample):
+            centres = (points.places * size).astype(int).tolist()
+            for (x, y), label in zip(centres, points.classes.tolist(), strict=True):
+                centre = size[0] - 1 - x if mirrored else x, y
+                cv2.circle(mask, centre, _POINT_RADIUS_PX, label, cv2.FILLED)
+        return mask
 
     def _images(
         self, samples: list[Sample], mirrored: bool

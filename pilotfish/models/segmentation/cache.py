@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 from pilotfish.utils.files import atomic_path
 
+CACHE_GB = 8
+
 
 class FeatureCache:
     """Entries are named after the encoder's weights and the image's content, so none goes stale.
@@ -34,6 +36,9 @@ class FeatureCache:
         self._weights = hashlib.sha256()
         for tensor in self._encoder.state_dict().values():
             self._weights.update(tensor.flatten().cpu().view(torch.uint8).numpy().data)
+
+    def __contains__(self, key: str) -> bool:
+        return self._path(key).exists()
 
     def get(self, key: str) -> Tensor | None:
         """The stored features, or None. A damaged entry counts as missing."""

@@ -12,7 +12,7 @@ from pilotfish.datasets.classes import Classes
 from pilotfish.errors import InputError
 from pilotfish.models.segmentation.base import SegmentationNetwork
 from pilotfish.models.segmentation.densenet import DenseNet56
-from pilotfish.models.segmentation.frozen import FrozenViT
+from pilotfish.models.segmentation.frozen import FrozenViT, PatchViT
 from pilotfish.models.segmentation.hyperseg import HyperSeg
 from pilotfish.models.segmentation.own_module import OWN_MODULE, ModuleNetwork
 from pilotfish.models.weights import fetch
@@ -33,12 +33,13 @@ SmpArchitecture = Literal[
     "segformer",
     "dpt",
 ]
-Architecture = Literal["frozen_vit", "densenet56", "hyperseg", SmpArchitecture]
+Architecture = Literal["frozen_vit", "patch_vit", "densenet56", "hyperseg", SmpArchitecture]
 
 DEFAULT_ENCODERS: dict[str, str] = {
     **dict.fromkeys(get_args(SmpArchitecture), "tu-resnet18"),
     "dpt": "tu-vit_small_patch14_reg4_dinov2",
     "frozen_vit": "vit_small_patch14_reg4_dinov2",
+    "patch_vit": "vit_small_patch14_reg4_dinov2",
     "densenet56": "",
     "hyperseg": "efficientnet_b1",
 }
@@ -100,7 +101,8 @@ def build_network(
             if pretrained:
                 network.encoder.load_state_dict(_encoder(name, options).state_dict())
         else:
-            network = FrozenViT(num_classes, _transformer(name, options), spec.dropout)
+            frozen = PatchViT if spec.architecture == "patch_vit" else FrozenViT
+            network = frozen(num_classes, _transformer(name, options), spec.dropout)
         if (not uses_smp or name != spec.encoder) and (config := timm.get_pretrained_cfg(name)):
             network.input_mean, network.input_std = tuple(config.mean), tuple(config.std)
         return network

@@ -1,19 +1,41 @@
-"""The default network: a light head that learns on the features of a frozen vision transformer."""
+"""The default networks: light heads that learn on the features of a frozen vision transformer."""
 
 import torch
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from pilotfish.models.segmentation.base import SegmentationNetwork, resize
+from pilotfish.models.segmentation.guided import follow_colours
 
 _HEAD_CHANNELS = 128
 _DETAIL_CHANNELS = 24
 
 
-class FrozenViT(SegmentationNetwork):
-    """The trunk never changes, so an image's features serve every step, round and run.
+class _OnFrozenViT(SegmentationNetwork):
+    """The trunk never changes, so an image's features serve every step, round and run."""
 
-    The head predicts 2×2 logits for each patch. `refine` doubles that, guided by the image.
+    frozen = True
+
+    def __init__(self, encoder: VisionTransformer) -> None:
+        super().__init__()
+        self.encoder = encoder.requires_grad_(False).eval()
+        self.size_multiple = encoder.patch_embed.patch_size[0]
+
+    def prepare(self, dtype: torch.dtype) -> None:
+        super().prepare(dtype)
+        self.encoder.to(dtype)  # once, where autocast would convert it for every batch
+
+    def trunk(self, images: Tensor) -> list[Tensor]:
+        """Return one map with a vector for each patch, in bfloat16 as the cache stores it."""
+        encoder = self.encoder
+        tokens = encoder.forward_features(images.to(next(encoder.parameters()).dtype))
+        grid = [side // self.size_multiple for side in images.shape[-2:]]
+        patches = tokens[:, encoder.num_prefix_tokens :].unflatten(1, grid)
+        return [patches.to(torch.bfloat16).permute(0, 3, 1, 2)]
+
+
+class FrozenViT(_OnFrozenViT):
+    """The head predicts 2×2 logits for each patch. `refine` doubles that, guided by the image.
 
     Args:
         num_classes: The number of output channels.
@@ -21,12 +43,8 @@ class FrozenViT(SegmentationNetwork):
         dropout: The share of the encoder's channels that each pass drops.
     """
 
-    frozen = True
-
     def __init__(self, num_classes: int, encoder: VisionTransformer, dropout: float) -> None:
-        super().__init__()
-        self.encoder = encoder.requires_grad_(False).eval()
-        self.size_multiple = encoder.patch_embed.patch_size[0]
+        super().__init__(encoder)
         width = _HEAD_CHANNELS
         self.project = nn.Sequential(
             nn.Dropout2d(dropout), nn.Conv2d(encoder.embed_dim, width, 1), nn.ReLU(True)
@@ -47,22 +65,8 @@ class FrozenViT(SegmentationNetwork):
             nn.Conv2d(width, num_classes, 1),
         )
 
-    def prepare(self, dtype: torch.dtype) -> None:
-        super().prepare(dtype)
-        self.encoder.to(dtype)  # once, where autocast would convert it for every batch
-
-    def trunk(self, images: Tensor) -> list[Tensor]:
-        """Return one map with a vector for each patch, in bfloat16 as the cache stores it."""
-        encoder = self.encoder
-        tokens = encoder.forward_features(images.to(next(encoder.parameters()).dtype))
-        grid = [side // self.size_multiple for side in images.shape[-2:]]
-        patches = tokens[:, encoder.num_prefix_tokens :].unflatten(1, grid)
-        return [patches.to(torch.bfloat16).permute(0, 3, 1, 2)]
-
     def head(self, features: list[Tensor]) -> Tensor:
-        (patches,) = features
-        autocast = torch.is_autocast_enabled(patches.device.type)
-        hidden = self.project(patches if autocast else patches.float())
+        hidden = self.project(_patches(features))
         return self.classify(hidden + self.mix(hidden))
 
     def refine(self, logits: Tensor, images: Tensor) -> Tensor:
@@ -70,3 +74,32 @@ class FrozenViT(SegmentationNetwork):
         logits = resize(logits.contiguous(memory_format=torch.channels_last), 2 * height, 2 * width)
         detail = self.detail(resize(images, 4 * height, 4 * width))
         return logits + self.correct(detail + self.hint(logits))
+
+
+class PatchViT(_OnFrozenViT):
+    """For points, which teach neither context nor edges: a perceptron on each patch's features.
+
+    Its arguments are those of `FrozenViT`. `refine` follows the image's colours, without weights.
+    """
+
+    per_patch = True
+
+    def __init__(self, num_classes: int, encoder: VisionTransformer, dropout: float) -> None:
+        super().__init__(encoder)
+        self.classify = nn.Sequential(
+            nn.Dropout2d(1 - (1 - dropout) ** 2),  # as if applied twice: points are soon memorised
+            nn.Conv2d(encoder.embed_dim, _HEAD_CHANNELS, 1),
+            nn.ReLU(True),
+            nn.Conv2d(_HEAD_CHANNELS, num_classes, 1),
+        )
+
+    def head(self, features: list[Tensor]) -> Tensor:
+        return self.classify(_patches(features))
+
+    def refine(self, logits: Tensor, images: Tensor) -> Tensor:
+        return follow_colours(logits, images)
+
+
+def _patches(features: list[Tensor]) -> Tensor:
+    (patches,) = features
+    return patches if torch.is_autocast_enabled(patches.device.type) else patches.float()

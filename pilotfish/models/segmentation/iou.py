@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from statistics import fmean
 
-from torch import Tensor
+import numpy as np
 
 
-def class_iou(confusion: Tensor) -> list[float | None]:
+def class_iou(confusion: np.ndarray) -> list[float | None]:
     """The IoU of each class, from counts ``(true, predicted)``. None if the truth lacks it."""
     counts = zip(
-        *(c.tolist() for c in (confusion.diag(), confusion.sum(1), confusion.sum(0))), strict=True
+        *(c.tolist() for c in (confusion.diagonal(), confusion.sum(1), confusion.sum(0))),
+        strict=True,
     )
     return [both / (true + predicted - both) if true else None for both, true, predicted in counts]
 

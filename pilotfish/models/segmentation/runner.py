@@ -18,6 +18,7 @@ from pilotfish.media.images import read_image
 from pilotfish.models.segmentation.base import SegmentationNetwork, resize
 from pilotfish.models.segmentation.batch_size import batch_pixels
 from pilotfish.models.segmentation.cache import FeatureCache
+from pilotfish.models.weights import cache_folder
 from pilotfish.utils.files import fingerprint
 from pilotfish.utils.precision import autocast
 
@@ -49,11 +50,13 @@ class Encoded:
         positions: Where each image stands in the list that was given.
         features: The trunk's output.
         pixels: uint8 ``(N, H, W, 3)``, unless they were not asked for.
+        width_px: That W.
     """
 
     positions: list[int]
     features: list[Tensor]
     pixels: Tensor | None
+    width_px: int
 
 
 @dataclass
@@ -88,6 +91,16 @@ class Runner:
         if self.cache:
             self.cache.rekey()
 
+    def cache_features(self, limit_gb: float) -> None:
+        """Keep a frozen trunk's features in the user's cache, unless the limit is 0."""
+        if self.network.frozen and limit_gb > 0 and not self.cache:
+            encoder = self.network.get_submodule("encoder")
+            self.cache = FeatureCache(cache_folder() / "features", encoder, limit_gb * 1e9)
+
+    def has_cached(self, path: Path) -> bool:
+        """Whether an image's features are ready."""
+        return self.cache is not None and self._key(path, mirrored=False) in self.cache
+
     @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
@@ -118,12 +131,11 @@ class Runner:
         self, paths: Sequence[Path], with_pixels: bool = True, mirrored: bool = False
     ) -> Iterator[Encoded]:
         """Run the trunk over image files. Cached images are decoded only `with_pixels`."""
-        recipe = self.side_px, mirrored, self.network.input_mean, self.network.input_std
 
         def load(position: int) -> _Loaded:
             item = _Loaded(position, None)
             if self.cache:
-                item.key = f"{fingerprint(paths[position])} {recipe}"
+                item.key = self._key(paths[position], mirrored)
                 item.features = self.cache.get(item.key)
             if with_pixels or item.features is None:
                 item.pixels = self.read(paths[position])[:, :: -1 if mirrored else 1]
@@ -148,6 +160,10 @@ class Runner:
             coarse = self.network.head(batch.features)
             return self.network.refine(coarse, self.normalise(batch.pixels))
 
+    def _key(self, path: Path, mirrored: bool) -> str:
+        recipe = self.side_px, mirrored, self.network.input_mean, self.network.input_std
+        return f"{fingerprint(path)} {recipe}"
+
     def _encode(self, items: list[_Loaded], with_pixels: bool) -> Iterator[Encoded]:
         by_size = defaultdict(list)
         for item in items:
@@ -161,7 +177,8 @@ class Runner:
             for start in range(0, len(group), count):
                 batch = group[start : start + count]
                 pixels = _stack(batch) if with_pixels else None
-                yield Encoded([item.position for item in batch], self._features(batch), pixels)
+                positions = [item.position for item in batch]
+                yield Encoded(positions, self._features(batch), pixels, size[1])
 
     def _batch_size(self, height: int, width: int) -> int:
         if (device := self.device) not in self._batch_pixels:
@@ -171,7 +188,7 @@ class Runner:
 
     def _try_image(self, height: int, width: int) -> int:
         blank = [_Loaded(0, np.zeros((height, width, 3), np.uint8))]
-        self.logits(Encoded([0], self._features(blank), _stack(blank)))
+        self.logits(Encoded([0], self._features(blank), _stack(blank), width))
         return height * width
 
     @torch.no_grad()
