@@ -53,13 +53,18 @@ def last_change(root: Path) -> str | None:
     return _FORMAT.read(found[-1] / _CHANGE_FILE).what if (found := _changes(root)) else None
 
 
-def undo_change(root: Path | str) -> str:
-    """Take back the last change to a data set's masks, classes or regions, and say what it was."""
+def undo_change(root: Path | str, expected: str | None = None) -> str:
+    """Take back the last change to a data set's masks, classes or regions, and say what it was.
+
+    With `expected`, any other change is refused.
+    """
     read_classes(root := Path(root))
     with transaction(root) as staging:
         if not (found := _changes(root)):
             raise InputError(f"There is no change in {root} to undo.")
         last, before = _FORMAT.read(found[-1] / _CHANGE_FILE), found[-1] / _BEFORE
+        if expected not in (None, last.what):
+            raise InputError(f"The last change is {last.what}, and no longer {expected}.")
         for name, state in last.after.items():
             if _state(root / name) != state:
                 raise InputError(

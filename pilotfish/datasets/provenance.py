@@ -12,6 +12,7 @@ from pilotfish.utils.stored import Format
 PROVENANCE = f"{RECORDS}/masks.json"
 ANSWERS = f"{RECORDS}/answers"  # every mask that people gave, below its image's id
 PRELABELS = f"{RECORDS}/prelabels"  # every pre-label that they were sent, likewise
+DRAFTS = f"{RECORDS}/drafts"  # masks that they have begun, likewise
 
 
 @dataclass(frozen=True)

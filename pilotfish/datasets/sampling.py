@@ -21,13 +21,17 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Sampled:
-    """The video that a folder of frames came from, and the frames taken at each rate."""
+    """The video that a folder of frames came from, and the frames taken at each rate.
+
+    Those that people picked are listed as one more rate.
+    """
 
     fingerprint: str
     rates: dict[str, list[int]]
 
 
 _RECORD, _RECORD_FORMAT = ".sampled.json", Format(_Sampled, indent=None)
+_PICKED = "picked"
 
 
 def frame_folder(video: str) -> str:
@@ -60,29 +64,44 @@ def check_not_renamed(images: Path, names: list[str], videos: list[str]) -> None
 
 def sample_video(root: Path, images: Path, video: str, frames_per_s: float) -> list[str]:
     """Write the frames of `images / video` that are not there yet, and return all their names."""
-    record, rate = images / frame_folder(video) / _RECORD, repr(float(frames_per_s))
-    identity = fingerprint(images / video)
-
-    def sampled() -> dict[str, list[int]]:
-        stored = _RECORD_FORMAT.read(record) if record.exists() else _Sampled(identity, {})
-        if stored.fingerprint != identity:
-            raise InputError(
-                f"{images / video} has changed since its frames were written to {record.parent}, "
-                "so their masks would not fit. Restore the video, or give the new one another name."
-            )
-        return stored.rates
-
-    if rate not in (rates := sampled()):
+    rate = repr(float(frames_per_s))
+    if rate not in (rates := _sampled(images, video).rates):
         with dataset_lock(root):
-            if rate not in (rates := sampled()):
+            if rate not in (rates := _sampled(images, video).rates):
                 reader = Video(images / video)
                 wanted = sample_times(reader.times_s, frames_per_s)
                 log.info("Taking %d frames of %s, %g a second.", len(wanted), video, frames_per_s)
-                _RECORD_FORMAT.write(record, _Sampled(identity, rates))
-                _write_frames(reader, {i: images / frame_name(video, i) for i in wanted})
-                rates[rate] = wanted
-                _RECORD_FORMAT.write(record, _Sampled(identity, rates))
-    return [frame_name(video, index) for index in rates[rate]]
+                rates = _take(reader, images, video, rate, wanted)
+    return [frame_name(video, index) for index in (*rates[rate], *rates.get(_PICKED, ()))]
+
+
+def pick_frame(root: Path, images: Path, video: str, reader: Video, index: int) -> None:
+    """Make one frame of a video an image of the data set, at whatever rate that is sampled."""
+    with dataset_lock(root):
+        picked = {*_sampled(images, video).rates.get(_PICKED, ()), index}
+        _take(reader, images, video, _PICKED, sorted(picked))
+
+
+def _sampled(images: Path, video: str) -> _Sampled:
+    record, identity = images / frame_folder(video) / _RECORD, fingerprint(images / video)
+    stored = _RECORD_FORMAT.read(record) if record.exists() else _Sampled(identity, {})
+    if stored.fingerprint != identity:
+        raise InputError(
+            f"{images / video} has changed since its frames were written to {record.parent}, "
+            "so their masks would not fit. Restore the video, or give the new one another name."
+        )
+    return stored
+
+
+def _take(
+    reader: Video, images: Path, video: str, rate: str, wanted: list[int]
+) -> dict[str, list[int]]:
+    record, stored = images / frame_folder(video) / _RECORD, _sampled(images, video)
+    _RECORD_FORMAT.write(record, stored)
+    _write_frames(reader, {index: images / frame_name(video, index) for index in wanted})
+    stored.rates[rate] = wanted
+    _RECORD_FORMAT.write(record, stored)
+    return stored.rates
 
 
 def _write_frames(reader: Video, paths: dict[int, Path]) -> None:

@@ -14,7 +14,7 @@ from pilotfish.datasets.class_files import labelmap_text, read_classes
 from pilotfish.datasets.class_history import ClassHistory
 from pilotfish.datasets.classes import IGNORE, Classes, Colour, class_key
 from pilotfish.datasets.masks import encode_mask
-from pilotfish.datasets.provenance import ANSWERS, PRELABELS
+from pilotfish.datasets.provenance import ANSWERS, DRAFTS, PRELABELS
 from pilotfish.datasets.transaction import discard, stage
 from pilotfish.errors import InputError
 from pilotfish.labelling.storing import HISTORY, LabelWriter, editing
@@ -76,7 +76,7 @@ def merge_classes(root: Path | str, name: str, into: str) -> int:
             writer.write_mask(sample, png, replace(record, unknown=unknown))
             if sample.mask != sample.new_mask and sample.mask.suffix.lower() != ".png":
                 discard(writer.staging, sample.mask.relative_to(dataset.root))
-        for store in (ANSWERS, PRELABELS):
+        for store in (ANSWERS, DRAFTS, PRELABELS):
             for path in (dataset.root / store).rglob("[!.]*.png"):
                 if path.is_file():
                     with Image.open(path) as picture:

@@ -1,58 +1,90 @@
-"""Masks that a person finishes within pilotfish, with whatever mask there was before their eyes."""
+"""Masks that a person draws within pilotfish: a draft while they work, and then a finished mask."""
 
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from pilotfish.datasets.classes import IGNORE
 from pilotfish.datasets.dataset import Dataset, Sample
-from pilotfish.datasets.masks import check_size, encode_mask, present_ids
-from pilotfish.datasets.provenance import MaskRecord, version_name
+from pilotfish.datasets.masks import encode_mask, present_ids, read_mask, write_mask
+from pilotfish.datasets.provenance import DRAFTS, MaskRecord, version_name
+from pilotfish.datasets.transaction import discard
 from pilotfish.errors import InputError
 from pilotfish.labelling.storing import editing
+from pilotfish.media.images import image_size
 from pilotfish.utils.files import fingerprint
 
 SOURCE = "the studio"
 
 
-def mask_version(dataset: Dataset, sample: Sample) -> str:
-    """Changes with the image's mask and with the meaning of its ids."""
-    file = fingerprint(sample.mask) if sample.labelled else ""
-    return "\n".join((file, *dataset.classes.names))
+@dataclass(frozen=True)
+class Seen:
+    """What a person began from: the fingerprint of the image's mask, if any, and the classes."""
+
+    file: str
+    classes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, dataset: Dataset, sample: Sample) -> "Seen":
+        return cls(fingerprint(sample.mask) if sample.labelled else "", dataset.classes.names)
 
 
-def finish_mask(root: Path, image: str, mask: np.ndarray, seen: str) -> None:
-    """Store a mask as done. It knows every class, and settles any disagreement.
+def read_draft(dataset: Dataset, sample: Sample) -> np.ndarray | None:
+    """Unfinished work on the image, if it began from the mask that the image has now."""
+    path = _draft(dataset, sample)
+    return read_mask(path, dataset.classes, sample.image) if path.exists() else None
 
-    Args:
-        root: The data set.
-        image: The image's id.
-        mask: Class ids, at the upright image's size.
-        seen: The `mask_version` that the person began from.
-    """
+
+def save_draft(dataset: Dataset, sample: Sample, mask: np.ndarray | None, seen: Seen) -> None:
+    """Keep unfinished work, which nothing trains on. None drops it."""
+    if mask is None:
+        _draft(dataset, sample).unlink(missing_ok=True)
+    else:
+        _check(dataset, sample, mask, seen)
+        write_mask(_draft(dataset, sample), mask)
+
+
+def drafted(dataset: Dataset) -> list[Sample]:
+    """The images with unfinished work."""
+    folder = dataset.root / DRAFTS
+    ids = {path.parent.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.png")}
+    samples = (dataset.by_id[image] for image in sorted(ids & dataset.by_id.keys()))
+    return [sample for sample in samples if _draft(dataset, sample).exists()]
+
+
+def finish_mask(root: Path, image: str, mask: np.ndarray, seen: Seen) -> None:
+    """Store a mask as done. It knows every class on offer, and settles any disagreement."""
     with editing(root, f"finishing the mask of {image}") as writer:
         dataset = writer.dataset
-        sample = dataset.sample(image)
-        if mask_version(dataset, sample) != seen:
-            raise InputError(
-                f"The mask of {image}, or the list of classes, has changed since it was opened "
-                "here. Open it again."
-            )
-        ids = set(present_ids(mask)) - {IGNORE}
-        if check_size(mask.shape[::-1], sample.image, "The mask") or ids - {
-            *range(len(dataset.classes))
-        }:
-            raise InputError(f"The mask does not fit {image} and its classes. Open it again.")
-        if not ids:
+        _check(dataset, sample := dataset.sample(image), mask, seen)
+        if present_ids(mask) == [IGNORE]:
             raise InputError("Nothing is painted. Paint a class, or mark the image as unusable.")
-        png = encode_mask(mask)
+        png, unknown = encode_mask(mask), tuple(range(len(seen.classes), len(dataset.classes)))
         writer.keep_answer(sample, version_name(mask), png)
-        writer.write_mask(sample, png, MaskRecord("", sources=(SOURCE,), made_s=time.time()))
+        writer.write_mask(sample, png, MaskRecord("", unknown, (SOURCE,), made_s=time.time()))
         writer.vouch(sample)
+        discard(writer.staging, _draft(dataset, sample).relative_to(root))
 
 
 def skip_image(root: Path, image: str) -> None:
     """Mark an image as unusable."""
     with editing(root, f"skipping {image}") as writer:
         writer.skipped.add(writer.dataset.sample(image).id)
+
+
+def _check(dataset: Dataset, sample: Sample, mask: np.ndarray, seen: Seen) -> None:
+    ids = list(range(len(seen.classes)))
+    if seen.file != Seen.of(dataset, sample).file:
+        raise InputError(
+            f"The mask of {sample.id} has changed since it was opened here. Open it again."
+        )
+    if list(map(dataset.classes.find, seen.classes)) != ids:
+        raise InputError(f"The classes have changed since {sample.id} was opened. Open it again.")
+    if mask.shape[::-1] != image_size(sample.image) or set(present_ids(mask)) - {IGNORE, *ids}:
+        raise InputError(f"That mask does not fit {sample.id} and its classes. Open it again.")
+
+
+def _draft(dataset: Dataset, sample: Sample) -> Path:
+    return dataset.root / DRAFTS / sample.id / f"{Seen.of(dataset, sample).file or 'new'}.png"

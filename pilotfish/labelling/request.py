@@ -13,7 +13,7 @@ from pilotfish.runs.active_learning import REQUEST, REQUEST_FILE, ActiveLearning
 from pilotfish.utils.progress import progress
 from pilotfish.utils.shell import quoted
 
-_REASONS = {"val": "Held out for validation.", "test": "Held out for the final test."}
+HELD_OUT_REASONS = {"val": "Held out for validation.", "test": "Held out for the final test."}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def write_request(
 ) -> Request:
     """Write the request for a round. Held-out images that still lack a mask are added to it."""
     held_out = [
-        RequestedImage(s, _REASONS[s.split]) for s in dataset.asked_held_out if not s.labelled
+        RequestedImage(s, HELD_OUT_REASONS[s.split]) for s in dataset.asked_held_out if not s.labelled
     ]
     images = progress(chain(images, held_out), "Preparing images")
     title = f"Masks for round {round_number}"

@@ -9,7 +9,7 @@ import pytest
 
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.errors import InputError
-from pilotfish.labelling.drawn import finish_mask, mask_version
+from pilotfish.labelling.drawn import Seen, finish_mask
 from tests.labelling import tools
 from tests.labelling.tools import coco_json, drawing, make_dataset, save, stored
 
@@ -33,7 +33,7 @@ def truth(root):
 
 def draw(root, mask):
     dataset = open_dataset(root)
-    finish_mask(root, A, mask, mask_version(dataset, dataset.sample(A)))
+    finish_mask(root, A, mask, Seen.of(dataset, dataset.sample(A)))
 
 
 @pytest.mark.parametrize("corrected_in", ["the tool", "the studio", "an editor"])
@@ -123,7 +123,7 @@ def test_whoever_was_sent_a_mask_corrects_it_but_not_a_colleague(cli, bring, roo
 
 
 def test_a_mask_begun_before_an_import_does_not_overwrite_it(bring, root, tmp_path):
-    seen = mask_version(dataset := open_dataset(root), dataset.sample(A))
+    seen = Seen.of(dataset := open_dataset(root), dataset.sample(A))
     bring(coco_json(tmp_path / "e.json", {"a.jpg": drawing()}))
     with pytest.raises(InputError, match="has changed since it was opened"):
         finish_mask(root, A, drawing(9), seen)

@@ -1,0 +1,1 @@
+"""The studio of a `fit` run: questions, masks, dives, progress and classes."""
