@@ -113,11 +113,16 @@ def _score_points(runner: Runner, labels: Labels) -> Score | None:
     for position, mask in predict(runner, dataset, samples):
         areas += _areas(mask, dataset)
         if group := groups.get(samples[position]):
-            for (x, y), true in zip(group.pixels, group.classes, strict=True):
-                rows.append((true, mask[y, x], weights.get(point_id(group.sample.id, x, y), 1)))
-    truth, predicted, weight = np.array([r for r in rows if r[1] != IGNORE]).reshape(-1, 3).T
+            assert group.unknown is not None
+            for (x, y), true, silent in zip(
+                group.pixels, group.classes, group.unknown, strict=True
+            ):
+                if mask[y, x] not in np.flatnonzero(silent):  # an older answer cannot judge that
+                    weight = weights.get(point_id(group.sample.id, x, y), 1)
+                    rows.append((true, mask[y, x], weight))
+    truth, predicted, shares = np.array([r for r in rows if r[1] != IGNORE]).reshape(-1, 3).T
     names = dataset.classes.names
-    return score_points(truth.astype(int), predicted.astype(int), weight, areas, names)
+    return score_points(truth.astype(int), predicted.astype(int), shares, areas, names)
 
 
 def _areas(mask: np.ndarray, dataset: Dataset) -> np.ndarray:

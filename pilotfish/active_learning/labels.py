@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pilotfish.active_learning import inputs
 from pilotfish.datasets.dataset import Dataset, Sample, Split, open_dataset
+from pilotfish.datasets.ignored import is_ignored
 from pilotfish.datasets.points import Point, PointStore
 from pilotfish.datasets.transaction import is_pending
 from pilotfish.errors import InputError
-from pilotfish.media.images import image_size
 from pilotfish.runs.active_learning import CHECKPOINT, ActiveLearningRun, PoolState
 from pilotfish.runs.checkpoints import find_checkpoint
 
@@ -64,11 +64,7 @@ class Labels:
 
     def _ignored(self, point: Point) -> bool:
         sample = self.dataset.by_id[point.image]
-        if not (regions := [one for one in self.dataset.regions if one.holds_for(sample.name)]):
-            return False
-        width, height = image_size(sample.image)
-        x, y = (point.x + 0.5) / width, (point.y + 0.5) / height
-        return any(one.left <= x <= one.right and one.top <= y <= one.bottom for one in regions)
+        return is_ignored(self.dataset.regions, sample.name, sample.image, point.x, point.y)
 
 
 def stale_notice(run: ActiveLearningRun) -> str:

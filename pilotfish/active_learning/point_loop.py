@@ -44,7 +44,9 @@ class PointLoop(ActiveLearningLoop):
         if state.simulation or has_own or not (state.rounds and dataset.test):
             return 0
         wanted = round(self.options.held_out_share * state.budget)
-        drawn = sum(image.startswith("test/") for image in state.asked)
+        # Answers from before a class was added cannot score it, so more are drawn.
+        older = {p.id for p in self.points("test") if dataset.unknown_classes(p).any()}
+        drawn = sum(point.startswith("test/") for point in state.asked - older)
         return max(min(wanted - drawn, math.ceil(wanted / _HELD_OUT_ROUNDS)), 0)
 
     @property
@@ -55,8 +57,8 @@ class PointLoop(ActiveLearningLoop):
     def needs_selection(self) -> bool:
         if not self.selection:
             return True
-        images = (split_point_id(one.id)[0] for one in queue(self.state, self.answers))
-        waiting = any(image in self.dataset.by_id for image in images)
+        asked = (Point(*split_point_id(one.id), None) for one in queue(self.state, self.answers))
+        waiting = any(one.image in self.dataset.by_id and not self._ignored(one) for one in asked)
         return not (self.state.simulation or waiting or self.is_ready)
 
     def describe(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pilotfish.datasets.class_files import read_classes
 from pilotfish.datasets.classes import IGNORE
 from pilotfish.datasets.dataset import SPLITS
+from pilotfish.datasets.ignored import is_ignored, read_regions
 from pilotfish.datasets.points import Point, PointStore, point_id, split_point_id
 from pilotfish.datasets.records import SKIPPED, read_ids
 from pilotfish.errors import InputError
@@ -116,10 +117,14 @@ class Questions:
     def tally(self) -> Tally:
         """The counts for a progress bar, and whether to train."""
         state, points = self._look(), self.store.points()
-        left = len(queue(state, points))
+        left = len(queue(state, points)) if self.open(1) else 0
         new = abs(len(points) - (state.rounds[-1].points_seen if state.rounds else 0))
         due = new > 0 and (new >= state.round_size or not left) and state.unit == "points"
         return Tally(len(self._asked.keys() & points.keys()), state.budget, left, new, due)
+
+    def has_image(self, image: str) -> bool:
+        """Whether a sample's id has a file."""
+        return self._file(image) is not None
 
     def path_of(self, image: str) -> Path:
         """The file of a sample's id."""
@@ -135,10 +140,12 @@ class Questions:
     def _open(self) -> Iterator[Question]:
         state, points = self._look(), self.store.points()
         skipped, seen = read_ids(self.root / SKIPPED), set(points)
-        for question in chain(self._first, map(self._question, queue(state, points))):
-            if question.id not in seen and question.image not in skipped and question.path.exists():
-                seen.add(question.id)
-                yield question
+        regions = read_regions(self.root)
+        for one in chain(self._first, map(self._question, queue(state, points))):
+            if one.id not in seen and one.image not in skipped and one.path.exists():
+                seen.add(one.id)
+                if not is_ignored(regions, one.image.partition("/")[2], one.path, one.x, one.y):
+                    yield one
 
     def _question(self, query: Query) -> Question:
         image, x, y = split_point_id(query.id)

@@ -34,7 +34,7 @@ def begin_or_resume(
         loop = _begin(options, seed, dataset, simulate)
     dataset, state = loop.dataset, loop.state
     if not state.simulation:
-        record_labels(dataset)
+        loop.dataset = record_labels(dataset)
     if (test_images := inputs.digest(inputs.identify(dataset.test, False))) != state.test_images:
         loop.update(test_images=test_images, leaks=inputs.find_leaks(dataset))
     if isinstance(loop, PointLoop):

@@ -12,6 +12,11 @@ from pilotfish.utils.stored import Format
 CLASS_HISTORY = f"{RECORDS}/classes.json"
 
 
+def timestamp() -> str:
+    """The present time, in ISO 8601 and UTC, so that such texts sort by age."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
 @dataclass(frozen=True)
 class ClassHistory:
     """The classes as pilotfish last saw them.
@@ -19,7 +24,8 @@ class ClassHistory:
     Attributes:
         names: In the order of their ids. Empty if nothing is recorded yet.
         former: The id for each name that a class once had, or that was merged into it.
-        added: For each class that came after the first labels, when it did (ISO 8601, UTC).
+        added: For each class that came after the first labels, its `timestamp`. That is empty
+            once a person has said that older labels hold none of it.
     """
 
     names: tuple[str, ...] = ()
@@ -37,6 +43,11 @@ class ClassHistory:
         """The ids that have been added to `classes.txt` since."""
         return range(len(self.names) or len(names), len(names))
 
+    def later_than(self, time: str, names: tuple[str, ...]) -> set[int]:
+        """The ids of the classes that were not yet on offer at a `timestamp`, if that is known."""
+        added = {n for n, when in self.added.items() if time < when and n < len(names)}
+        return added | set(self.unrecorded(names)) if time else set()
+
     def aliases(self, names: tuple[str, ...]) -> dict[str, int]:
         """The id for each earlier name, now that the classes are called `names`."""
         taken = set(map(class_key, names))
@@ -49,9 +60,8 @@ class ClassHistory:
 
     def now(self, names: tuple[str, ...]) -> "ClassHistory":
         """The history once the classes are called `names`."""
-        time = datetime.now(UTC).isoformat(timespec="seconds")
         added = {number: when for number, when in self.added.items() if number < len(names)}
-        added |= dict.fromkeys(self.unrecorded(names), time)
+        added |= dict.fromkeys(self.unrecorded(names), timestamp())
         return ClassHistory(names, self.aliases(names), added)
 
     def check(self, root: Path, classes: Classes) -> None:

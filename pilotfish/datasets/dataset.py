@@ -14,7 +14,7 @@ from pilotfish.datasets.class_history import ClassHistory
 from pilotfish.datasets.classes import IGNORE, Classes
 from pilotfish.datasets.ignored import Region, read_regions, region_mask
 from pilotfish.datasets.masks import MASK_SUFFIXES, present_ids, read_mask
-from pilotfish.datasets.points import POINTS
+from pilotfish.datasets.points import POINTS, Point
 from pilotfish.datasets.provenance import ANSWERS, MaskRecord, Provenance
 from pilotfish.datasets.records import MODEL_LABELLED, SKIPPED, HoldOut, read_ids
 from pilotfish.datasets.sampling import check_not_renamed, frame_folder, sample_video
@@ -136,10 +136,16 @@ class Dataset:
             mask[self.ignored(sample, *mask.shape[::-1])] = IGNORE
         return mask
 
-    def unknown_classes(self, sample: Sample) -> np.ndarray:
-        """For each class, whether the sample's mask is older than it, and so silent about it."""
-        unknown = self.record(sample).unknown if sample.labelled else ()
-        return np.isin(np.arange(len(self.classes)), unknown)
+    def unknown_classes(self, label: Sample | Point) -> np.ndarray:
+        """For each class, whether a sample's mask or a point is older, and so silent about it."""
+        if isinstance(label, Point):
+            later = self.class_history.later_than(label.time, self.classes.names)
+            unknown = tuple(later - {label.class_id(self.classes)})
+        else:
+            unknown = self.record(label).unknown if label.labelled else ()
+        silent = np.zeros(len(self.classes), bool)
+        silent[list(unknown)] = True
+        return silent
 
     def ignored(self, sample: Sample, width: int, height: int) -> np.ndarray:
         """Which cells of a grid over an image touch an ignored region, ``(height, width)``."""
@@ -164,6 +170,7 @@ class Dataset:
         records = {sample.id: self.record(sample) for sample in samples if sample.labelled}
         return [
             *map(repr, self.regions),
+            *filter(None, self.class_history.added.values()),
             *(f"{i} {r.unknown} {r.rivals}" for i, r in records.items() if r.unknown or r.rivals),
         ]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from pilotfish.datasets.transaction import RECORDS
 from pilotfish.errors import InputError
+from pilotfish.media.images import image_size
 from pilotfish.utils.stored import Format
 
 IGNORED = f"{RECORDS}/ignored.json"
@@ -42,6 +43,15 @@ class Region:
     def holds_for(self, name: str) -> bool:
         """Whether it applies to the image with that path below `images/`."""
         return not self.folder or name.startswith(f"{self.folder}/")
+
+
+def is_ignored(regions: Iterable[Region], name: str, image: Path, x: int, y: int) -> bool:
+    """Whether a pixel lies in a region. `name` is the image's path below `images/`."""
+    if not (own := [one for one in regions if one.holds_for(name)]):
+        return False
+    width, height = image_size(image)
+    across, down = (x + 0.5) / width, (y + 0.5) / height
+    return any(one.left <= across <= one.right and one.top <= down <= one.bottom for one in own)
 
 
 @dataclass(frozen=True)

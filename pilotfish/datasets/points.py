@@ -4,14 +4,14 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import RLock
 from typing import Literal
 
 from filelock import FileLock
 
+from pilotfish.datasets.class_history import timestamp
 from pilotfish.datasets.classes import IGNORE, Classes, class_key
 from pilotfish.datasets.transaction import RECORDS
 from pilotfish.errors import InputError
@@ -32,6 +32,7 @@ class Point:
         y: The row, from 0.
         label: The name of a class, or None for "cannot tell".
         origin: Whether a run asked for it, a person offered it, or it came from a file.
+        time: When it was stored, if it has been.
     """
 
     image: str
@@ -39,6 +40,7 @@ class Point:
     y: int
     label: str | None
     origin: Origin = "volunteered"
+    time: str = field(default="", compare=False)
 
     @property
     def id(self) -> str:
@@ -106,7 +108,7 @@ class PointStore:
         """Store all of these or none. Each lies over any earlier answer about its pixel."""
         if added := tuple(points):
             with self._changing():
-                self._append(_Entry(_now(), added=added))
+                self._append(_Entry(timestamp(), added=added))
 
     def undo(self, point: str | None = None) -> Point | None:
         """Withdraw the last answer about a pixel, which brings back the one before.
@@ -121,14 +123,14 @@ class PointStore:
             given = (one for one in reversed(self._latest.values()) if one.origin != "imported")
             found = self._latest.get(point) if point else next(given, None)
             if found:
-                self._append(_Entry(_now(), undone=found.id))
+                self._append(_Entry(timestamp(), undone=found.id))
             return found
 
     def rename(self, names: dict[str, str]) -> None:
         """Give the points of each class a new name. Two classes that share one are merged."""
         if self.path.exists():
             with self._changing():
-                self._append(_Entry(_now(), renamed=names))
+                self._append(_Entry(timestamp(), renamed=names))
 
     def _forget(self) -> None:
         self._answers: dict[str, list[Point]] = {}
@@ -178,7 +180,7 @@ class PointStore:
             ) from error
 
     def _apply(self, entry: _Entry) -> None:
-        for point in entry.added:
+        for point in (replace(one, time=entry.time) for one in entry.added):
             self._answers.setdefault(point.id, []).append(point)
             self._latest.pop(point.id, None)
             self._latest[point.id] = point
@@ -195,7 +197,3 @@ class PointStore:
                     for one in answers
                 ]
             self._latest = {point: self._answers[point][-1] for point in self._latest}
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -95,13 +95,15 @@ def merge_classes(root: Path | str, name: str, into: str) -> int:
 
 
 def confirm_absent(root: Path | str, name: str) -> int:
-    """Say that the masks which are older than a class show none of it. Returns their number."""
+    """Say that labels which are older than a class hold none of it. Returns how many masks are."""
     with editing(Path(root), f"confirming older masks for {name!r}") as writer:
         number = class_id(writer.dataset.classes, name)
         older = [s for s in writer.dataset.with_masks if number in writer.records[s.id].unknown]
         for sample in older:
             unknown = writer.records[sample.id].unknown
             writer.amend(sample, unknown=tuple(one for one in unknown if one != number))
+        if number in (history := writer.class_history).added:
+            writer.class_history = replace(history, added=history.added | {number: ""})
     return len(older)
 
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from pilotfish.datasets.dataset import Dataset
 from pilotfish.datasets.sampling import frame_folder, frame_name, pick_frame
@@ -15,7 +16,7 @@ from pilotfish.utils.files import list_files, natural_key
 
 @dataclass(frozen=True)
 class Dive:
-    """A folder below `train/images/`, with the video that its frames came from, if that is there."""
+    """A folder below `train/images/`, with the video that its frames came from, if any."""
 
     folder: str
     stills: tuple[str, ...]
@@ -74,7 +75,7 @@ def take_frame(dataset: Dataset, dive: Dive, image: str) -> None:
         raise InputError(reason)
     if dive.video is None or (index := dive.frame_of(image)) is None:
         raise InputError(f"{image} is not an image of {dataset.root}.")
-    assert isinstance(reader := dive.video.reader, Video)
+    reader = cast(Video, dive.video.reader)
     pick_frame(dataset.root, dataset.root / "train" / "images", dive.video.name, reader, index)
 
 

@@ -66,7 +66,9 @@ def write_request(
 ) -> Request:
     """Write the request for a round. Held-out images that still lack a mask are added to it."""
     held_out = [
-        RequestedImage(s, HELD_OUT_REASONS[s.split]) for s in dataset.asked_held_out if not s.labelled
+        RequestedImage(s, HELD_OUT_REASONS[s.split])
+        for s in dataset.asked_held_out
+        if not s.labelled
     ]
     images = progress(chain(images, held_out), "Preparing images")
     title = f"Masks for round {round_number}"

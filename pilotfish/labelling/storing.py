@@ -10,8 +10,9 @@ from typing import Any
 
 from pilotfish.datasets.changes import change
 from pilotfish.datasets.class_files import read_classes
+from pilotfish.datasets.class_history import ClassHistory
 from pilotfish.datasets.dataset import Dataset, Sample, open_dataset
-from pilotfish.datasets.provenance import ANSWERS, MaskRecord
+from pilotfish.datasets.provenance import ANSWERS, MaskRecord, Provenance
 from pilotfish.datasets.records import MODEL_LABELLED, SKIPPED, ids_text
 from pilotfish.datasets.transaction import RECORDS, stage, transaction
 from pilotfish.utils.files import fingerprint
@@ -90,8 +91,10 @@ def editing(root: Path, what: str) -> Iterator[LabelWriter]:
         writer.finish()
 
 
-def record_labels(dataset: Dataset) -> None:
+def record_labels(dataset: Dataset) -> Dataset:
     """Note the classes and masks as they are, so that a class added later is known to be new."""
     # A data set on a read-only disk cannot gain a class either.
     with suppress(OSError), transaction(dataset.root) as staging:
         LabelWriter(open_dataset(dataset.root), staging).finish()
+    root = dataset.root
+    return replace(dataset, class_history=ClassHistory.read(root), provenance=Provenance.read(root))

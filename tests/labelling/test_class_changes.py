@@ -9,6 +9,7 @@ from pilotfish.labelling.package import RequestedImage
 from pilotfish.labelling.request import write_request
 from pilotfish.labelling.storing import record_labels
 from pilotfish.models.segmentation.loss import segmentation_loss
+from pilotfish.models.segmentation.spots import group_points
 from tests.labelling import tools
 from tests.labelling.tools import NAMES, coco_json, drawing, make_dataset, save
 
@@ -137,3 +138,15 @@ def test_the_first_releases_list_of_classes_shows_which_are_new(root):
     (root / "classes.txt").write_text("\n".join(LATER))
     save(root / "train/masks/b.png", np.where(drawing() == 2, 3, drawing()).astype(np.uint8))
     assert unknown(root) == {"a.jpg": (3,), "b.jpg": ()}
+
+
+def test_points_that_are_older_than_a_class_are_unknown_for_it_too(root):
+    def silent():
+        (group,) = group_points(open_dataset(root), PointStore(root).points().values())
+        return group.unknown[:, 3].tolist()
+
+    pilotfish.add_class(root, "anode")
+    PointStore(root).add([Point("train/c.jpg", 9, 9, "pipe")])
+    assert silent() == [True, True, True, False]
+    pilotfish.confirm_absent(root, "anode")
+    assert not any(silent())

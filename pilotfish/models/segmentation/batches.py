@@ -84,10 +84,12 @@ class TrainingBatches(Dataset[TrainingBatch]):
         self._points, self._masks = {one.sample: one for one in points}, len(samples)
         masked = set(samples)
         samples = [*samples, *(sample for sample in self._points if sample not in masked)]
-        self._unknown = None
-        if unknown is not None and unknown.any():
-            padded = np.pad(unknown, [(0, len(samples) - self._masks), (0, 0)])
-            self._unknown = torch.from_numpy(padded)
+        silent = [] if unknown is None else list(unknown)
+        for points_of in (self._points[sample] for sample in samples[self._masks :]):
+            if points_of.unknown is not None:  # one row serves all points of an image
+                silent.append(points_of.unknown.any(0))
+                silent[-1][points_of.classes] = False
+        self._unknown = torch.from_numpy(np.array(silent)) if np.any(silent) else None
         self._samples, self._read_mask = samples, read_mask
         self._crop_px, self._seed = crop_px, seed
         self.frozen, self._multiple = runner.network.frozen, runner.network.size_multiple

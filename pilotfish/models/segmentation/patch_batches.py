@@ -55,9 +55,10 @@ class PatchBatches(TorchDataset[PatchBatch]):
         self._features = read_features(runner, groups)[:, :, None, None]
         classes = np.concatenate([one.classes for one in groups])
         self._classes = torch.from_numpy(classes.astype(np.uint8))[:, None, None]
-        silent = [np.zeros(len(dataset.classes), bool)] * len(points)
-        silent += map(dataset.unknown_classes, masked)
-        self._unknown = torch.from_numpy(np.repeat(silent, list(map(len, weights)), 0))
+        silent = [one.unknown for one in points if one.unknown is not None]
+        for sample, shares in zip(masked, weights[len(points) :], strict=True):
+            silent.append(np.tile(dataset.unknown_classes(sample), (len(shares), 1)))
+        self._unknown = torch.from_numpy(np.concatenate(silent))
         chances = np.concatenate(weights)
         size = shape[0], shape[1] * _PATCHES_FOR_A_CROP
         self._order = torch.from_numpy(rng.choice(len(chances), size, p=chances / chances.sum()))

@@ -28,12 +28,14 @@ class LabelledPixels:
         size: The image's (width, height).
         pixels: Their x and y, ``(n, 2)``.
         classes: Their ids, ``(n,)``.
+        unknown: For points, the classes that each is older than, as bool ``(n, classes)``.
     """
 
     sample: Sample
     size: tuple[int, int]
     pixels: np.ndarray
     classes: np.ndarray
+    unknown: np.ndarray | None = None
 
     @property
     def places(self) -> np.ndarray:
@@ -46,17 +48,17 @@ def group_points(dataset: Dataset, points: Iterable[Point]) -> list[LabelledPixe
     rows = defaultdict(list)
     for point in points:
         if (number := point.class_id(dataset.classes)) != IGNORE:
-            rows[point.image].append((point.x, point.y, number))
+            rows[point.image].append((point.x, point.y, number, *dataset.unknown_classes(point)))
     groups = []
     for image, own in sorted(rows.items()):
         sample, table = dataset.by_id[image], np.array(sorted(own))
         size = image_size(sample.image)
-        for x, y, _ in table[(table[:, :2] >= size).any(1)]:
+        for x, y, *_ in table[(table[:, :2] >= size).any(1)]:
             raise InputError(
                 f"{sample.image} has a point at {x},{y}, but is now {size[0]}x{size[1]}. "
                 "Put back the image that was labelled."
             )
-        groups.append(LabelledPixels(sample, size, table[:, :2], table[:, 2]))
+        groups.append(LabelledPixels(sample, size, table[:, :2], table[:, 2], table[:, 3:] > 0))
     return groups
 
 

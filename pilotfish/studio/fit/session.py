@@ -16,6 +16,7 @@ from pilotfish.labelling.request import Request, read_request
 from pilotfish.labelling.worklist import Wanted, worklist
 from pilotfish.media.frames import ArrayFrame, Frame
 from pilotfish.media.images import image_size, read_image
+from pilotfish.media.sources import Source
 from pilotfish.runs.active_learning import POOL_FILE, REQUEST_FILE, ActiveLearningRun, PoolState
 from pilotfish.studio.app import Studio
 from pilotfish.studio.worker import Worker
@@ -107,15 +108,13 @@ class Session:
     def size(self, image: str) -> tuple[int, int]:
         """The width and height of an image, or of a frame that is still in its video."""
         if in_video := self._in_video(image):
-            assert (video := in_video[0].video)
-            return video.reader.width, video.reader.height
+            return in_video[0].reader.width, in_video[0].reader.height
         return image_size(self.questions.path_of(image))
 
     def frame(self, image: str) -> Frame:
         """The pixels of either."""
         if in_video := self._in_video(image):
-            assert (video := in_video[0].video)
-            return self.studio.seeker.frame(video, in_video[1])
+            return self.studio.seeker.frame(*in_video)
         return _read(path := self.questions.path_of(image), stamp([path]))
 
     def take(self, image: str) -> Sample:
@@ -132,11 +131,11 @@ class Session:
                 self.changed()
         return self.now().dataset.sample(image)
 
-    def _in_video(self, image: str) -> tuple[Dive, int] | None:
+    def _in_video(self, image: str) -> tuple[Source, int] | None:
         if not image.startswith("train/") or self.questions.has_image(image):
             return None
-        dive = self.dive(_folder(image))
-        return None if (index := dive.frame_of(image)) is None else (dive, index)
+        index = (dive := self.dive(_folder(image))).frame_of(image)
+        return (dive.video, index) if dive.video and index is not None else None
 
 
 def _folder(image: str) -> str:
