@@ -9,6 +9,7 @@ from pilotfish.datamodules.survey import Chunk
 from pilotfish.lightning_modules.flair import Tracked
 from pilotfish.runs.results import SourceResult
 from pilotfish.runs.tracks import TrackedSource
+from pilotfish.tracking import near_misses
 
 
 class TrackWriter(Callback):
@@ -32,6 +33,9 @@ class TrackWriter(Callback):
             tracked = TrackedSource.of(source, outputs.confidences, journal.fingerprint)
             tracked = replace(tracked, labels=outputs.tracks.labels(), search=outputs.search)
             masks = outputs.tracks.final_masks(journal.masks(outputs.masks))
-            outputs.finished = SourceResult(journal.folder)
-            outputs.finished.write(tracked, masks)
+            outputs.finished = result = SourceResult(journal.folder)
+            result.write_masks(tracked, masks)
+            close = near_misses.of_source(outputs.tracks.near_misses, result, tracked.times_s[-1])
+            result.write_near_misses(close)
+            result.write(tracked)
             journal.discard()

@@ -150,7 +150,7 @@ class Flair(LightningModule):
                 if chunk.boxes is None
                 else BoxTrackManager(self.models, self.tracker, chunk.boxes)
             )
-        frame = None
+        frame, self.search.considered = None, []
         try:
             for frame in chunk.frames:
                 self.manager.advance(self.tracks, chunk.source, frame)
@@ -158,4 +158,5 @@ class Flair(LightningModule):
         except InputError as error:
             return Tracked([], self.tracks, None, error=error)
         confidences = self.manager.conclude(self.tracks) if chunk.is_last else None
+        self.tracks.note_near_misses(self.search.considered, len(chunk.source.span) == 1)
         return Tracked(self.tracks.take_masks(), self.tracks, frame, confidences, self.manager.name)

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     )
     from pilotfish.labelling.regions import ignore_region, restore_region
     from pilotfish.models.segmentation.trained import load_segmenter
+    from pilotfish.reports.reviewed_run import TrackingRun
     from pilotfish.runs.active_learning import ActiveLearningRun
     from pilotfish.runs.segmentation import SegmentationRun
-    from pilotfish.runs.tracking import DetectionRun, TrackingRun
+    from pilotfish.runs.tracking import DetectionRun
     from pilotfish.tracking.mask_trackers import MaskTracker
     from pilotfish.tracking.memory import TrackMemory
     from pilotfish.tracking.search import Keyframe, Proposer, Score, Scorer
@@ -40,7 +41,8 @@ _HOMES = {
     "models.segmentation.trained": ["load_segmenter"],
     "runs.active_learning": ["ActiveLearningRun"],
     "runs.segmentation": ["SegmentationRun"],
-    "runs.tracking": ["DetectionRun", "TrackingRun"],
+    "reports.reviewed_run": ["TrackingRun"],
+    "runs.tracking": ["DetectionRun"],
     "tracking.mask_trackers": ["MaskTracker"],
     "tracking.memory": ["TrackMemory"],
     "tracking.search": ["Keyframe", "Proposer", "Score", "Scorer"],
@@ -79,8 +81,8 @@ def track(
     """
     from pilotfish.jobs.flair import FlairCLI
     from pilotfish.jobs.launch import launch
+    from pilotfish.reports.reviewed_run import TrackingRun
     from pilotfish.runs.base import settings_of
-    from pilotfish.runs.tracking import TrackingRun
 
     configs = [f"--config={name}" for name in ("flair.yaml", options.pop("config", None)) if name]
     given = {"source": source, "output": output, "target": target, "devices": 1}
@@ -98,8 +100,8 @@ def measure(run: Path | str, **options: Any) -> "TrackingRun":
         options: Those of the `biometrics` group, such as `launch_height_m=1.5`. Others keep their
             last values, and None clears one.
     """
+    from pilotfish.reports.reviewed_run import TrackingRun
     from pilotfish.reports.survey import announce, measure_run
-    from pilotfish.runs.tracking import TrackingRun
 
     tracking = TrackingRun.open(run)
     given = {name: str(one) if isinstance(one, Path) else one for name, one in options.items()}
@@ -111,10 +113,11 @@ def open_run(
     path: Path | str,
 ) -> "TrackingRun | ActiveLearningRun | SegmentationRun | DetectionRun":
     """The run in a folder, of whichever kind. Reading it writes nothing."""
+    from pilotfish.reports.reviewed_run import TrackingRun
     from pilotfish.runs.active_learning import ActiveLearningRun
     from pilotfish.runs.base import read_record
     from pilotfish.runs.segmentation import SegmentationRun
-    from pilotfish.runs.tracking import DetectionRun, TrackingRun
+    from pilotfish.runs.tracking import DetectionRun
 
     job = read_record(Path(path).expanduser()).job
     for kind in (TrackingRun, ActiveLearningRun, SegmentationRun, DetectionRun):

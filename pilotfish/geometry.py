@@ -68,6 +68,10 @@ class Box:
         shared = self.intersection(other).area
         return shared / (self.area + other.area - shared) if shared else 0.0
 
+    def shares_body(self, other: "Box") -> bool:
+        """Whether most of the smaller box lies in the larger."""
+        return self.intersection(other).area > min(self.area, other.area) / 2
+
     def touches_edge(self, frame: "Box") -> bool:
         """Whether it reaches the border of a frame, so that what it holds may be cut off."""
         grown = self.padded(1)

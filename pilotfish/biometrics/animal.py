@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pilotfish.biometrics import widths
+from pilotfish.biometrics import by_person, widths
 from pilotfish.biometrics.frame_table import WIDTH_COLUMNS, WIDTHS_AT, measure_frames, usual
 from pilotfish.biometrics.scale import Scale
-from pilotfish.biometrics.stroke import find_stroke
+from pilotfish.biometrics.stroke import Stroke, find_stroke
 from pilotfish.biometrics.tailbeat import BeatWindow
 from pilotfish.runs.measurements import Step
+from pilotfish.runs.replay import Marks
 from pilotfish.telemetry.clock import iso_time
 
 TRACK_COLUMNS = (
@@ -24,6 +25,7 @@ TRACK_COLUMNS = (
     *("start_time", "end_time", "drone_latitude", "drone_longitude"),
     *("tailbeat_hz_low", "tailbeat_hz_high", "tailbeats", "tailbeat_failed"),
     *("body_volume_m3", "body_area_index", "body_area_index_trapezoid", "interpolated_frames"),
+    *("individual", "by_person"),
 )
 FLAGS = {
     "no_good_frames": "never whole, in frame and steady, so it has no length",
@@ -57,6 +59,7 @@ def measure_animal(
     scale: Scale,
     steps: Sequence[Step] = (),
     edge_blurs: Sequence[float] = (),
+    marks: Marks | None = None,
 ) -> Animal:
     """Measure one track.
 
@@ -66,9 +69,11 @@ def measure_animal(
         scale: The source's.
         steps: The background's motion.
         edge_blurs: `widths.edge_blur` in some of its frames, if the pictures were seen.
+        marks: What a person has measured, which takes the place of our own.
     """
+    marks = marks or Marks()
     is_sharp = not _median(np.array(edge_blurs)) > widths.BLURRED
-    measured = measure_frames(track, times_s[track["frame"]], scale, steps, is_sharp)
+    measured = measure_frames(track, times_s[track["frame"]], scale, steps, is_sharp, marks)
     frames, notes = measured.columns, []
     good = {name: values[measured.readings] for name, values in frames.items()}
     row = _when_and_where(frames, scale) | {
@@ -78,13 +83,18 @@ def measure_animal(
         **{name: _mean_direction(frames[name]) for name in ("heading_deg", "bearing_deg")},
     }
     real_s, length_px = scale.at("real_s", track["frame"]), _median(frames["length_px"])
-    stroke = find_stroke(
-        measured.centrelines,
-        measured.tail_bl,
-        real_s,
-        length_px,
-        scale.settings,
-        frames["interpolated"],
+    marked = by_person.marked_beats(marks, track["frame"], real_s)
+    stroke = (
+        Stroke(marked)
+        if marked
+        else find_stroke(
+            measured.centrelines,
+            measured.tail_bl,
+            real_s,
+            length_px,
+            scale.settings,
+            frames["interpolated"],
+        )
     )
     if measured.other_length:
         frame, before_m, after_m = measured.other_length
@@ -97,10 +107,18 @@ def measure_animal(
         row |= _size(good, scale)
     scaled = np.isfinite(good["length_m"])
     few = row["good_frames"] < 3 or len(good["frame"]) < max(10, len(track) / 4)
+    chosen = by_person.choices(marks, track["frame"])
+    persons = {
+        "mask": np.isin(track["frame"], list(marks.drawn)).any(),
+        "frames": marks.counted and chosen.any(),
+        "length": np.isin(good["frame"], list(marks.lines)).any(),
+        "tailbeat": marked,
+    }
+    row["by_person"] = " ".join(word for word, holds in persons.items() if holds) or None
     flags = {
         "no_good_frames": not row["good_frames"],
         "two_lengths": measured.other_length,
-        "few_good_frames": len(track) > 1 and row["good_frames"] and few,
+        "few_good_frames": len(track) > 1 and row["good_frames"] and few and chosen.max() < 1,
         "small": _median(good["length_px"]) < 50,
         "unsteady_length": _scatter(good["length_m" if scaled.any() else "length_px"]) > 0.05,
         "not_elongated": _median(good["area_px"] / good["length_px"] ** 2) > 0.3,

@@ -1,8 +1,9 @@
 """Gathering what is known of a source's camera: its own telemetry, and the user's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from pilotfish.biometrics.scale import Scale
 from pilotfish.biometrics.settings import Settings
 from pilotfish.errors import InputError
 from pilotfish.media.sources import Source, SourceKind
+from pilotfish.runs.results import SourceResult
+from pilotfish.runs.tracking import TrackingRun
 from pilotfish.telemetry.log import Log
 from pilotfish.telemetry.matching import Timing, match_logs
 from pilotfish.telemetry.reading import OwnLogs, read_log
@@ -49,6 +52,20 @@ def open_survey(settings: Settings, durations_s: Mapping[str, float | None]) -> 
                 f"Give it for each in a {name} column of --biometrics.per_video."
             )
     return survey
+
+
+def survey_of(
+    run: TrackingRun, changes: Mapping[str, Any], results: Sequence[SourceResult]
+) -> SurveySettings:
+    """`open_survey` for a run and its results, with changes to the settings that it has stored."""
+    stored = run.measure_settings
+    durations_s = {
+        source.name: None if source.kind == "photo" else source.times_s[-1]
+        for source in (result.source for result in results)
+    }
+    unfinished = dict.fromkeys(name for name in stored.sources if name not in durations_s)
+    settings = Settings(**stored.settings).changed(changes)
+    return open_survey(settings, unfinished | durations_s | stored.durations_s)
 
 
 def source_scale(

@@ -7,23 +7,27 @@ so that a run can be reviewed and measured again without its videos.
 import base64
 import logging
 from collections import deque
-from collections.abc import Collection, Generator, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Collection, Generator, Iterator
 
 import numpy as np
 
 from pilotfish.biometrics.motion import MotionFinder, is_sampled, sample_of
+from pilotfish.biometrics.overlay import (
+    FrameMasks,
+    Masks,
+    all_head_first,
+    occupied_spans,
+    rows_by_track,
+    write_overlay,
+)
 from pilotfish.biometrics.proxy import glimpse_frames, look_closely, overlay_size, place_of
-from pilotfish.biometrics.shapes import head_first
 from pilotfish.errors import InputError
 from pilotfish.geometry import Box
-from pilotfish.media.drawing import close_up, draw_animal, draw_label, surroundings, thumbnail
+from pilotfish.media.drawing import close_up, surroundings, thumbnail
 from pilotfish.media.frames import Frame, size_within
-from pilotfish.media.images import encode_jpeg, write_image
-from pilotfish.media.read_ahead import read_ahead
+from pilotfish.media.images import encode_jpeg
 from pilotfish.media.sources import Stills
 from pilotfish.media.video import Video
-from pilotfish.media.video_writer import write_video
 from pilotfish.runs.measurements import FootageNotes, Pictures
 from pilotfish.runs.proxies import Place, Proxies, Proxy
 from pilotfish.runs.results import SourceResult
@@ -34,11 +38,6 @@ from pilotfish.utils.spacing import evenly
 _THUMBNAILS = 12  # for each track, so that the parts of a split track have some too
 _CONTEXTS, _SHOWN_THUMBNAILS = 3, 3
 _GLIMPSE_PX = 480
-_AHEAD_FRAMES = 4
-_SKIP_S = 2.0  # longer stretches without animals are not decoded
-
-_Masks = list[tuple[int, TrackMask]]
-"""A frame's masks, each with its index among the shapes."""
 
 logger = logging.getLogger(__name__)
 
@@ -108,23 +107,13 @@ def _glimpse(result: SourceResult, reader: Video | Stills) -> FootageNotes:
 def _view(
     result: SourceResult, reader: Video | Stills, shapes: np.ndarray, overlay: bool
 ) -> FootageNotes:
-    source, times_s = result.source, np.array(result.source.times_s)
-    viewer = _Viewer(result, _head_first(shapes, times_s), times_s)
-    if not overlay:
-        deque(viewer.look(reader), maxlen=0)
-    elif source.kind == "photo":
-        for frame, masks in viewer.look(reader):
-            write_image(result.overlay_path, viewer.outline(frame, masks))
+    times_s = np.array(result.source.times_s)
+    viewer = _Viewer(result, shapes := all_head_first(shapes, times_s), times_s)
+    if overlay:
+        write_overlay(result, shapes, viewer.look(reader))
+        result.measured.write_drawn("")
     else:
-        step_s = float(np.median(np.diff(times_s))) if len(times_s) > 1 else 1.0
-        with write_video(result.overlay_path, viewer.size, 1 / step_s, crf=27) as writer:
-            clock_s, last = -step_s, -2
-            for frame, masks in read_ahead(viewer.look(reader), _AHEAD_FRAMES):
-                canvas = viewer.outline(frame, masks)
-                draw_label(canvas, f"frame {frame.index}  {frame.time_s:.1f} s", 0, 0, None)
-                clock_s += frame.time_s - times_s[last] if frame.index == last + 1 else step_s
-                writer.write(canvas, clock_s)
-                last = frame.index
+        deque(viewer.look(reader), maxlen=0)
     return viewer.notes
 
 
@@ -142,12 +131,14 @@ class _Viewer:
         self.size = overlay_size(source.width, source.height)
         self.notes = FootageNotes(result.measured.masks, self._motion.steps)
 
-    def look(self, reader: Video | Stills) -> Generator[tuple[Frame, _Masks], None, None]:
+    def look(self, reader: Video | Stills) -> Generator[tuple[Frame, Masks], None, None]:
         """Take notes of each frame, and yield it, at its full size or the overlay's."""
-        source, spans, last = self._result.source, _spans(self._shapes, self._times_s), -2
+        source, spans, last = self._result.source, occupied_spans(self._shapes, self._times_s), -2
         frames = (one for span in spans for one in self._proxies.frames(reader, span, self._unseen))
         shown = progress(frames, f"Drawing {source.name}", sum(map(len, spans)), "frame")
-        for frame, proxy, masks in _with_masks(self._result, shown):
+        stream = FrameMasks(self._result.masks())
+        for frame, proxy in shown:
+            masks = stream.of(frame)
             if frame.index != last + 1:
                 self._motion.skip()
             last = frame.index
@@ -158,15 +149,6 @@ class _Viewer:
                 if index in self._pictured:
                     self._picture(frame, proxy, index, mask)
             yield frame, masks
-
-    def outline(self, frame: Frame, masks: _Masks) -> np.ndarray:
-        """The overlay's picture."""
-        canvas, zoom = frame.rgb(self.size), self.size[0] / self._whole.width
-        for index, mask in masks:
-            patch, line = mask.patch, self._shapes["centreline"][index]
-            draw_animal(canvas, self._whole, patch, mask.track_id, line)
-            draw_label(canvas, str(mask.track_id), patch.x * zoom, patch.y * zoom, mask.track_id)
-        return canvas
 
     def _picture(self, frame: Frame, proxy: Proxy | None, index: int, mask: TrackMask) -> None:
         patch, line = mask.patch, self._shapes["centreline"][index]
@@ -183,17 +165,6 @@ class _Viewer:
             self.notes.contexts[index] = _text(wide)
 
 
-def _tracks(shapes: np.ndarray) -> Iterator[np.ndarray]:
-    return (np.flatnonzero(shapes["track_id"] == one) for one in np.unique(shapes["track_id"]))
-
-
-def _head_first(shapes: np.ndarray, times_s: np.ndarray) -> np.ndarray:
-    shapes = shapes.copy()
-    for own in _tracks(shapes):
-        shapes[own] = head_first(shapes[own], times_s[shapes["frame"][own]])
-    return shapes
-
-
 def _choose_pictures(
     shapes: np.ndarray, times_s: np.ndarray, kept: Collection[Place]
 ) -> tuple[set[int], set[int], set[int]]:
@@ -203,7 +174,7 @@ def _choose_pictures(
     """
     places = np.column_stack([shapes["frame"], shapes["box"]])
     pictured, in_context, unseen = set(), set(), set()
-    for own in _tracks(shapes):
+    for own in rows_by_track(shapes):
         count = int(np.clip(np.ptp(times_s[shapes["frame"][own]]), _SHOWN_THUMBNAILS, _THUMBNAILS))
         own = _outlined(shapes, own)
         ready = own[[tuple(place) in kept for place in places[own].tolist()]]
@@ -213,25 +184,6 @@ def _choose_pictures(
         in_context |= set(evenly(chosen, _CONTEXTS).tolist())
         unseen |= set(shapes["frame"][np.setdiff1d(chosen, ready)].tolist())
     return pictured, in_context, unseen
-
-
-def _spans(shapes: np.ndarray, times_s: np.ndarray) -> list[range]:
-    """The stretches that hold animals."""
-    occupied = np.unique(shapes["frame"])
-    breaks = (np.diff(times_s[occupied]) > _SKIP_S) & (np.diff(occupied) > 1)
-    return [range(p[0], p[-1] + 1) for p in np.split(occupied, np.flatnonzero(breaks) + 1)]
-
-
-def _with_masks(
-    result: SourceResult, frames: Iterable[tuple[Frame, Proxy | None]]
-) -> Iterator[tuple[Frame, Proxy | None, _Masks]]:
-    groups = groupby(enumerate(_shown_masks(result)), lambda item: item[1].frame)
-    index, group = next(groups)
-    for frame, proxy in frames:
-        masks = list(group) if frame.index == index else []
-        yield frame, proxy, masks
-        if masks:
-            index, group = next(groups, (-1, group))
 
 
 def _outlined(shapes: np.ndarray, indices: np.ndarray) -> np.ndarray:

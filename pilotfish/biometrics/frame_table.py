@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pilotfish.biometrics import speed
+from pilotfish.biometrics import by_person, speed
 from pilotfish.biometrics.ground import positions
 from pilotfish.biometrics.scale import Scale
 from pilotfish.biometrics.shapes import head_first
 from pilotfish.biometrics.widths import body_widths
 from pilotfish.runs.measurements import STATIONS, Step
+from pilotfish.runs.replay import Marks
 
 WIDTHS_AT = range(5, 100, 5)
 """Where widths are taken, in per cent of the length from the snout."""
@@ -24,7 +25,7 @@ FRAME_COLUMNS = (
     *_CAMERA_COLUMNS,
     *WIDTH_COLUMNS,
     *speed.COLUMNS,
-    *("latitude", "longitude", "source", "interpolated"),
+    *("latitude", "longitude", "source", "interpolated", "by_person"),
 )
 
 _STEADY_S = 3.0
@@ -54,11 +55,17 @@ class TrackFrames:
 
 
 def measure_frames(
-    track: np.ndarray, times_s: np.ndarray, scale: Scale, steps: Sequence[Step], is_sharp: bool
+    track: np.ndarray,
+    times_s: np.ndarray,
+    scale: Scale,
+    steps: Sequence[Step],
+    is_sharp: bool,
+    marks: Marks,
 ) -> TrackFrames:
     """Measure the shapes of one track, given in frame order with their times in the video.
 
     An interpolated mask lacks the tail's tip, so it has no length and no widths, and is never good.
+    A person's `marks` change the sizes, and neither the tail's signal nor the speeds.
     """
     at, track = track["frame"], head_first(track, times_s)
     line, centre = track["centreline"], track["centre"].astype(complex)
@@ -76,22 +83,27 @@ def measure_frames(
     good = whole & (np.abs(track["area_px"] / usual_area - 1) <= _STEADY_AREA)
     good &= np.abs(length_px - usual_px) <= _STEADY_LENGTH * usual_px + 1
 
+    sized, chosen = by_person.with_lines(track, marks), by_person.choices(marks, at)
+    spine, is_drawn = sized["centreline"], np.isin(at, list(marks.lines))
+    sized_px = np.where(is_drawn, sized["length_px"], length_px)
     along_m = sum(
-        np.abs(np.diff(scale.to_metres(line[:, n : n + 2], at)))[:, 0] for n in range(STATIONS - 1)
+        np.abs(np.diff(scale.to_metres(spine[:, n : n + 2], at)))[:, 0] for n in range(STATIONS - 1)
     )
-    length_m = length_px * along_m / np.abs(np.diff(line)).sum(axis=1)
+    length_m = sized_px * along_m / np.abs(np.diff(spine)).sum(axis=1)
     other_length = None
     # In metres size is constant, which exposes another animal, or half of this one.
-    if (scaled := nearest[(good & np.isfinite(length_m))[nearest]]).size:
+    if (scaled := nearest[(good & (chosen == 0) & np.isfinite(length_m))[nearest]]).size:
         other_length = _other_length(at[scaled], length_m[scaled], steady_s[scaled])
         if not other_length:
             good &= ~(
                 np.abs(np.log(length_m / np.median(length_m[scaled]))) > np.log(_OTHER_LENGTH)
             )
+    counted = np.where(chosen == 0, good, chosen > 0) & np.isfinite(sized_px)
+    readings = np.flatnonzero(counted) if (counted & is_drawn).any() else nearest[counted[nearest]]
 
     # The tail's distance from the line through the snout and the centre, to the animal's right.
     offset_px = ((line[:, -1] - centre) * np.exp(-1j * np.angle(line[:, 0] - centre))).imag
-    widths_px = body_widths(track["widths_px"], track["length_px"])
+    widths_px = body_widths(sized["widths_px"], sized["length_px"])
     widths_px[~inside | ~outlined | (not is_sharp)] = np.nan
     moving = np.full((len(speed.COLUMNS), len(at)), np.nan)
     steady = inside & good[before] & good[after]
@@ -100,23 +112,24 @@ def measure_frames(
         moving[:, steady] = speed.speeds(path, steps, scale).to_numpy().T
     columns = {
         **{"frame": at, "time_s": times_s, "track_id": track["track_id"]},
-        **{"x": x, "y": y, "width": width, "height": height, "length_px": length_px},
-        **{"tail_offset_px": np.where(inside, offset_px, np.nan), "good": good},
+        **{"x": x, "y": y, "width": width, "height": height, "length_px": sized_px},
+        **{"tail_offset_px": np.where(inside, offset_px, np.nan), "good": counted},
         **{"length_m": length_m, "area_px": track["area_px"]},
         "area_m2": track["area_px"] * scale.pixel_area_m2(centre, at),
-        **{"snout_x": line[:, 0].real, "snout_y": line[:, 0].imag},
-        **{"tail_x": line[:, -1].real, "tail_y": line[:, -1].imag},
+        **{"snout_x": spine[:, 0].real, "snout_y": spine[:, 0].imag},
+        **{"tail_x": spine[:, -1].real, "tail_y": spine[:, -1].imag},
         **{name: scale.at(name, at) for name in _CAMERA_COLUMNS},
         **dict(zip(WIDTH_COLUMNS, widths_px.T[1:-1], strict=True)),
         **dict(zip(speed.COLUMNS, moving, strict=True)),
         **positions(scale, centre, at),
         "interpolated": ~outlined,
+        "by_person": by_person.frame_column(marks, at, chosen),
     }
     # In body lengths, so that a change of height does not look like a change of stroke.
     intact = whole & (np.abs(length_px / usual_px - 1) <= 0.25)
     intact &= track["area_px"] <= (1 + _STEADY_AREA) * usual_area  # or it holds a neighbour too
     tail_bl = np.where(inside & intact[before] & intact[after], offset_px / usual_px, np.nan)
-    return TrackFrames(columns, line, nearest[good[nearest]], tail_bl, other_length)
+    return TrackFrames(columns, line, readings, tail_bl, other_length)
 
 
 def _outlined_around(track: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

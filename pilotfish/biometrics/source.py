@@ -1,10 +1,10 @@
-"""Measuring the animals of one tracked source."""
+"""Measuring the animals of one tracked source, each on its own, so that an edit costs one track."""
 
 import hashlib
 import json
 import math
-import statistics
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -17,90 +17,105 @@ from pilotfish.biometrics.footage import load_footage, track_pictures
 from pilotfish.biometrics.ground import path
 from pilotfish.biometrics.lens import FULL_FRAME_MM
 from pilotfish.biometrics.per_video import SourceSetup
-from pilotfish.biometrics.shapes import load_shapes
-from pilotfish.runs.edits import HIDDEN, apply_edits
-from pilotfish.runs.measurements import Summary
+from pilotfish.biometrics.reviewed import ReviewedShapes
+from pilotfish.biometrics.scale import Scale
+from pilotfish.biometrics.settings import Settings
+from pilotfish.runs.edits import stated_facts
+from pilotfish.runs.measurements import FlightRecord, FootageNotes, Pictures, Step
+from pilotfish.runs.replay import ReviewedTrack
 from pilotfish.runs.results import SourceResult
-from pilotfish.runs.tracks import TrackedSource
 from pilotfish.telemetry.reading import OwnLogs, own_files, own_logs
 from pilotfish.utils.files import fingerprint
 
 
-@dataclass(frozen=True, eq=False)
-class Measurement:
-    """`counts` are the rows of `counts.csv`, and `pace` the real seconds in one of the video."""
+class SourceMeasurer:
+    """Nothing slow happens until it is needed. A key identifies all the inputs of a result."""
 
-    summary: Summary
-    animals: list[Animal]
-    counts: list[dict[str, Any]]
-    pace: float
+    def __init__(self, result: SourceResult, setup: SourceSetup) -> None:
+        self.result, self.source, self.edits = result, result.source, result.edits()
+        settings = reduce(Settings.changed, stated_facts(self.edits), setup.settings)
+        self.setup = replace(setup, settings=settings)
+        self._footage: dict[int, FootageNotes] = {}
+
+    @cached_property
+    def flight_key(self) -> str:
+        source, files = self.source, [self.result.masks_path, *self.setup.settings.files()]
+        if source.footage:
+            files += [file for file in own_files(source.footage) if file != source.footage.path]
+        parts = [__version__, source.name, source.fingerprint, bool(source.footage)]
+        return _key(*parts, asdict(self.setup), *map(fingerprint, files))
+
+    @property
+    def key(self) -> str:
+        """Of the source's tables."""
+        tracked = self.source.confidences, self.result.labels, self.source.search
+        return _key(self.flight_key, *tracked, repr(self.edits))
+
+    def track_key(self, track_id: int, track: ReviewedTrack) -> str:
+        shapes = hashlib.sha256(self.state.of_track(track_id, track).tobytes()).hexdigest()
+        return _key(self.flight_key, shapes, repr(track.marks))
+
+    @cached_property
+    def state(self) -> ReviewedShapes:
+        return ReviewedShapes(self.result, self.edits)
+
+    @cached_property
+    def times_s(self) -> np.ndarray:
+        return np.array(self.source.times_s)
+
+    @cached_property
+    def scale(self) -> Scale:
+        source, logs = self.source, _own_logs(self.result)
+        size = source.width, source.height
+        return source_scale(logs, source.kind, size, self.times_s, self.setup, source.span)
+
+    def footage(self, layer: int) -> FootageNotes:
+        """What the pictures show of a layer's masks. The first look draws the overlay too."""
+        if layer not in self._footage:
+            overlay = self.setup.settings.overlay and not layer and not self.edits
+            shapes = self.state.of_layer(layer)
+            self._footage[layer] = load_footage(self.state.layers[layer], shapes, overlay)
+        return self._footage[layer]
+
+    def flight(self) -> FlightRecord:
+        """What depends on no track."""
+        scale, times_s, span = self.scale, self.times_s, self.source.span
+        searched = np.arange(span.start, span.stop)
+        latitudes, longitudes = (scale.at(name, searched) for name in ("latitude", "longitude"))
+        return FlightRecord(
+            key=self.flight_key,
+            notes=scale.notes,
+            facts=scale.facts,
+            missing=scale.missing,
+            sensor_width_mm=scale.lens.sensor_width_mm if scale.lens else FULL_FRAME_MM,
+            pace=float(scale.frames["real_s"][-1] / times_s[-1]) if times_s[-1] else 1.0,
+            effort=rounded(effort.source_row(scale, times_s, span, self.source.kind == "photo")),
+            path=path(latitudes, longitudes, times_s[searched]),
+            clock_times=effort.clock_times(scale, times_s, span),
+        )
+
+    def animal(self, track_id: int, track: ReviewedTrack) -> Animal:
+        blurs, steps = [], dict[tuple[int, int], Step]()
+        for layer, rows in self.state.by_layer(track).items():
+            notes = self.footage(layer)
+            blurs += [notes.edge_blurs[row] for row in notes.edge_blurs.keys() & rows.tolist()]
+            steps = {(step.start, step.stop): step for step in notes.steps} | steps
+        shapes, ordered = self.state.of_track(track_id, track), [steps[at] for at in sorted(steps)]
+        return measure_animal(shapes, self.times_s, self.scale, ordered, blurs, track.marks)
+
+    def pictures(self, tracks: list[ReviewedTrack]) -> list[tuple[Pictures, Pictures]]:
+        """Each track's thumbnails and surroundings, from the layer that has most of it."""
+        mains = [next(iter(self.state.by_layer(track).items())) for track in tracks]
+        found = {}
+        for layer in {layer for layer, _ in mains}:
+            members = [rows for own, rows in mains if own == layer]
+            shown = self.state.layers[layer], self.state.of_layer(layer)
+            found[layer] = zip(*track_pictures(*shown, members, self.footage(layer)), strict=True)
+        return [next(found[layer]) for layer, _ in mains]
 
 
-def measure_source(result: SourceResult, setup: SourceSetup) -> Measurement:
-    """Measure each track as reviewed. What is slow to find is kept with the result."""
-    source, edits, shapes = result.source, result.edits(), load_shapes(result)
-    key, footage = inputs_key(result, setup), load_footage(result, shapes, setup.settings.overlay)
-    size, times_s = (source.width, source.height), np.array(source.times_s)
-    scale = source_scale(_own_logs(result), source.kind, size, times_s, setup, source.span)
-    reviewed = apply_edits(shapes["frame"], shapes["track_id"], edits)
-    track_ids = np.unique(reviewed.track_ids[reviewed.track_ids != HIDDEN]).tolist()
-    members = [np.flatnonzero(reviewed.track_ids == track_id) for track_id in track_ids]
-    animals = []
-    for track_id, indices in zip(track_ids, members, strict=True):
-        track = shapes[indices]
-        known = {
-            "source": source.name,
-            "label": result.labels.get(statistics.mode(track["track_id"].tolist())) or None,
-            "review": reviewed.decisions.get(track_id),
-            "confidence": _confidence(source, track["track_id"]),
-        }
-        track["track_id"] = track_id
-        blurs = [footage.edge_blurs[i] for i in footage.edge_blurs.keys() & indices.tolist()]
-        animals.append(measure_animal(track, times_s, scale, footage.steps, blurs))
-        animals[-1].row.update(known)
-    counts = effort.frame_counts(animals, len(times_s))
-    total = np.sum(list(counts.values()), axis=0)
-    searched = np.arange(source.span.start, source.span.stop)
-    changes = searched[np.diff(total[searched], prepend=-1) != 0]
-    row = effort.source_row(scale, times_s, source.span, counts, source.kind == "photo")
-    thumbnails, contexts = track_pictures(result, shapes, members, footage)
-    summary = Summary(
-        key=key,
-        name=source.name,
-        tracks=[rounded(animal.row) for animal in animals],
-        thumbnails=thumbnails,
-        edits=list(map(str, edits)),
-        notes=scale.notes + [note for animal in animals for note in animal.notes],
-        facts=scale.facts,
-        settings=setup.settings.given(),
-        sensor_width_mm=scale.lens.sensor_width_mm if scale.lens else FULL_FRAME_MM,
-        missing=scale.missing,
-        effort=rounded(row | {"tracks": len(animals), "search": source.search or None}),
-        count_changes=list(zip(changes.tolist(), total[changes].tolist(), strict=True)),
-        flight_path=path(
-            scale.at("latitude", searched), scale.at("longitude", searched), times_s[searched]
-        ),
-        track_paths=[
-            path(*(animal.frames[name] for name in ("latitude", "longitude", "time_s")))
-            for animal in animals
-        ],
-        contexts=contexts,
-        glimpses=footage.glimpses,
-    )
-    pace = scale.frames["real_s"][-1] / times_s[-1] if times_s[-1] else 1.0
-    return Measurement(
-        summary, animals, effort.count_rows(scale, times_s, source.span, counts), pace
-    )
-
-
-def inputs_key(result: SourceResult, setup: SourceSetup) -> str:
-    """Identifies everything that a source's measurements come from."""
-    source, files = result.source, [result.masks_path, *setup.settings.files()]
-    if source.footage:
-        files += [file for file in own_files(source.footage) if file != source.footage.path]
-    parts = [__version__, source.name, source.fingerprint, bool(source.footage), asdict(setup)]
-    parts += [source.confidences, result.labels, source.search, *map(str, result.edits())]
-    return hashlib.sha256(json.dumps([*parts, *map(fingerprint, files)]).encode()).hexdigest()
+def _key(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def _own_logs(result: SourceResult) -> OwnLogs:
@@ -110,13 +125,6 @@ def _own_logs(result: SourceResult) -> OwnLogs:
     logs, problems = own_logs(result.source.footage)
     result.measured.write_telemetry(logs)
     return logs, problems
-
-
-def _confidence(source: TrackedSource, tracked_ids: np.ndarray) -> float | None:
-    """Of a merged track, the mean over its frames."""
-    values = [source.confidences.get(track_id) for track_id in tracked_ids.tolist()]
-    known = [value for value in values if value is not None]
-    return float(np.mean(known)) if known else None
 
 
 def decimals(column: str) -> int:

@@ -139,8 +139,12 @@ def _shape(source: TrackedSource) -> str:
 
 
 def _stored_masks(result: SourceResult) -> Iterator[Instance]:
-    for mask in result.reviewed_masks():
-        confidence = result.source.confidences.get(mask.track_id)
+    reviewed, confidences = result.reviewed() if result.edits() else None, result.source.confidences
+    if reviewed:
+        tracks = reviewed.shown.items()
+        confidences = {n: reviewed.identity(track, {}, confidences)[1] for n, track in tracks}
+    for mask in result.reviewed_masks(reviewed):
+        confidence = confidences.get(mask.track_id)
         if mask.patch.area:
             yield Instance(mask.frame, mask.patch.box, mask.track_id, confidence, mask.patch)
 

@@ -163,6 +163,7 @@ def _is_same(path: Path, other: Path) -> bool:
 
 def _readings(measured: MeasuredSource) -> Iterator[dict[str, Any]]:
     given, source = measured.summary.settings, measured.source
+    individuals = {row["track_id"]: row.get("individual") for row in measured.summary.tracks}
     camera = given.get("camera") or Path(given.get("calibration", "drone")).stem
     for track_id, good in measured.good_frames():
         pitch_deg = good["gimbal_pitch_deg"]
@@ -174,7 +175,7 @@ def _readings(measured: MeasuredSource) -> Iterator[dict[str, Any]]:
         for frame in fitting.loc[evenly(apart, _XCERTAINTY_FRAMES)].to_dict("records"):
             widths_px, bridged = _widths_px(frame)
             yield {
-                "whale_ID": f"{measured.stem}_{track_id}",
+                "whale_ID": individuals[track_id] or f"{measured.stem}_{track_id}",
                 "Image": measured.image(frame["frame"]),
                 "TL.pix": frame["length_px"],
                 "AltitudeBarometer": frame["barometer_m"],

@@ -2,20 +2,18 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
-from pilotfish.biometrics.flight import open_survey
+from pilotfish.biometrics.flight import survey_of
 from pilotfish.biometrics.missing import missing_facts
 from pilotfish.biometrics.per_video import SurveySettings
 from pilotfish.biometrics.settings import Settings
-from pilotfish.biometrics.shapes import load_shapes
-from pilotfish.errors import InputError, spelled
+from pilotfish.errors import spelled
 from pilotfish.reports.source_tables import stored_summary, update_source
 from pilotfish.reports.survey_tables import SurveyTables
 from pilotfish.reports.tracks_report import write_report
-from pilotfish.runs.edits import Edit, apply_edits
 from pilotfish.runs.measurements import Summary
 from pilotfish.runs.results import SourceResult
 from pilotfish.runs.tracking import REPORT_FILE, TRACKS_FILE, TrackingRun
@@ -40,20 +38,38 @@ def measure_run(run: TrackingRun, **changes: Any) -> Summaries:
 def update_run(run: TrackingRun, **changes: Any) -> Summaries:
     """As `measure_run`, without naming the sources that have no results."""
     with run.lock():
-        stored, results = run.measure_settings, run.results()
-        settings = Settings(**stored.settings).changed(changes)
-        durations_s = {
-            source.name: None if source.kind == "photo" else source.times_s[-1]
-            for source in (result.source for result in results)
-        }
-        unfinished = dict.fromkeys(name for name in stored.sources if name not in durations_s)
-        survey = open_survey(settings, unfinished | durations_s | stored.durations_s)
-        summaries = {
-            result: update_source(result, survey.setup_for(result.source.name))
-            for result in progress(results, "Measuring", unit="source")
-        }
-        run.write_measure_settings(settings=asdict(settings))
+        return _update(run, changes, everything=True)
+
+
+def measure_edits(run: TrackingRun) -> Summaries:
+    """Bring the tables and report, but no overlay, up to the review. `predict` may be running."""
+    return _update(run, {}, everything=False)
+
+
+def _update(run: TrackingRun, changes: Mapping[str, Any], everything: bool) -> Summaries:
+    with run.tables_lock():
+        with run.review_lock():  # so that all the edits which it counts are on disk
+            behind, stored = run.history.unmeasured, run.measure_settings
+        survey, summaries = survey_of(run, changes, results := run.results()), {}
+        for result in progress(results, "Measuring", unit="source"):
+            is_due = everything or not behind.keys().isdisjoint(["", result.source.name])
+            summary = None if is_due else stored_summary(result)
+            if summary is None or summary.outdated:
+                setup = survey.setup_for(result.source.name)
+                summary = update_source(result, setup, redraw=everything)
+            summaries[result] = summary
+        with run.review_lock():
+            if changes or not stored.settings:
+                settings = Settings(**run.measure_settings.settings).changed(changes)
+                run.write_measure_settings(settings=asdict(settings))
         _write_tables(run, summaries, survey)
+        with run.review_lock():
+            if behind:
+                history = run.history
+                left = {
+                    name: at for name, at in history.unmeasured.items() if behind.get(name) != at
+                }
+                run.write_history(replace(history, unmeasured=left))
     return summaries
 
 
@@ -65,6 +81,8 @@ def publish(run: TrackingRun, survey: SurveySettings, failures: Mapping[str, str
     with run.tables_lock():
         if failures:
             run.write_measure_settings(failures=run.measure_settings.failures | dict(failures))
+        if run.history.unmeasured:
+            return measure_edits(run)
         _write_tables(run, summaries := _measured(run.results()), survey)
     return summaries
 
@@ -96,26 +114,12 @@ def stored_measurements(run: TrackingRun) -> Summaries | None:
 
 def read_measurements(run: TrackingRun) -> Summaries:
     """Each source's last measurement. Any that is missing is made, unless the run is going on."""
-    summaries = _measured(results := run.results())
+    is_behind, results = run.history.unmeasured, run.results()
+    summaries = measure_edits(run) if is_behind else _measured(results)
     if len(summaries) < len(results) and not run.is_busy:
         return measure_run(run)
     _warn_of_the_rest(run, summaries)
     return summaries
-
-
-def review(
-    run: TrackingRun, result: SourceResult, change: Callable[[list[Edit]], list[Edit]]
-) -> Summaries:
-    """Change a source's list of edits, and measure. If either is refused, the old list stays."""
-    with run.lock():
-        shapes, before = load_shapes(result), result.edits()
-        apply_edits(shapes["frame"], shapes["track_id"], edits := change(before))
-        result.write_edits(edits)
-        try:
-            return measure_run(run)
-        except InputError:
-            result.write_edits(before)
-            raise
 
 
 def announce(run: TrackingRun, summaries: Summaries) -> None:

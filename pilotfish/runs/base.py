@@ -137,15 +137,16 @@ class Run:
             )
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self, wait_s: float = 0.3) -> Iterator[None]:
         """Keep other processes and threads from changing the run. Blocks may be nested.
 
         Under DDP, rank 0 holds it for all ranks. It ends with the process, however that ends.
+        The wait outlasts another process's look at whether the run is busy.
         """
         is_new = not self.folder.exists()
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
-            held = FileLock(self.folder.resolve() / _LOCK_FILE, is_singleton=True).acquire(0)
+            held = FileLock(self.folder.resolve() / _LOCK_FILE, is_singleton=True).acquire(wait_s)
         except Timeout as error:
             raise InputError(
                 f"Another command is working in {self.folder}. Wait for it, or give a new --output."

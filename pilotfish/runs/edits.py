@@ -1,31 +1,85 @@
-"""Review: a list of edits that is replayed over a source's masks, which stay as they are."""
+"""Review: a person's edits of a source, which lie over its masks and never change them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from pilotfish.errors import InputError
+from pilotfish.geometry import Box
 from pilotfish.utils.stored import Format
 
-HIDDEN = -1
-_DECISIONS = {"drop": "dropped", "keep": "kept", "merge": "merged", "split": "split"}
+_WORDING = {
+    "drop": "drop track {track}",
+    "keep": "keep track {track}",
+    "merge": "merge track {track} with {other}",
+    "split": "split track {track} at frame {other}",
+    "label": "label track {track} as {text}",
+    "individual": "name track {track}'s individual {text}",
+    "omit": "leave out {frames} of track {track}",
+    "add": "add track {track} in {frames}",
+    "mend": "mend track {track} in {frames}",
+    "count": "count {frames} of track {track}",
+    "skip": "do not count {frames} of track {track}",
+    "line": "draw the length of track {track} in {frames}",
+    "beat": "mark or unmark a tailbeat of track {track} in {frames}",
+    "check": "mark {frames} as checked",
+    "dismiss": "dismiss a near miss in {frames}",
+    "facts": "state {values}",
+    "search": "search again with the {text}",
+    "find": "find track {track}",
+    "withdraw": "withdraw track {track}",
+}
+Action = Literal[
+    "drop", "keep", "merge", "split", "label", "individual", "omit", "add", "mend", "count", "skip",
+    "line", "beat", "check", "dismiss", "facts", "search", "find", "withdraw",
+]  # fmt: skip
+OF_A_SEARCH = "find", "withdraw"
+"""What a `search` did to single tracks. These are no decisions of a person."""
 
 
 @dataclass(frozen=True)
 class Edit:
-    """One decision. `other` is the track that a merge takes in, or the frame at which to split."""
+    """One decision. `check`, `dismiss`, `facts` and `search` are of the source and of no track.
 
-    action: Literal["drop", "keep", "merge", "split"]
-    track_id: int
+    Attributes:
+        other: The track that a merge takes in, the frame at which to split, the frame that was
+            outlined for `add` and `mend`, or for `find` the track's id in its layer.
+        frames: The first and the last that it applies to.
+        text: A label, an individual's name, or the name of a search.
+        points: A line from the snout to the tail. With none, the frame's line is taken away.
+        box: Of a near miss, or of an animal that is yet to be outlined.
+        layer: The file of masks that `add`, `mend`, `search` or `find` brings in.
+        confidence: Of a track that a search found.
+        values: `--biometrics.*` options for this source.
+        pending: Whether the animal is yet to be followed from `frames`.
+        step: Shared by the edits that were made at once, and are undone at once.
+    """
+
+    action: Action
+    track_id: int = 0
     other: int | None = None
+    frames: tuple[int, int] = (0, 0)
+    text: str = ""
+    points: tuple[tuple[float, float], ...] = ()
+    box: Box | None = None
+    layer: str = ""
+    confidence: float | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+    pending: bool = False
+    step: int = field(default=0, compare=False)
+
+    @property
+    def has_frames(self) -> bool:
+        return "{frames}" in _WORDING[self.action]
 
     def __str__(self) -> str:
-        detail = {"merge": f" with {self.other}", "split": f" at frame {self.other}"}
-        return f"{self.action} track {self.track_id}{detail.get(self.action, '')}"
+        first, last = self.frames
+        return _WORDING[self.action].format(
+            track=self.track_id,
+            other=self.other,
+            frames=f"frame {first}" if first == last else f"frames {first} to {last}",
+            text=self.text or "nothing",
+            values=", ".join(f"{name} {value}" for name, value in self.values.items()),
+        )
 
 
 @dataclass(frozen=True)
@@ -36,67 +90,24 @@ class Review:
     edits: list[Edit]
 
 
-REVIEW = Format(Review)
+def _with_defaults(review: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had four actions and three fields, which mean the same."""
+    return review
 
 
-@dataclass(frozen=True, eq=False)
-class Reviewed:
-    """Each mask's track after the edits, or `HIDDEN`, and the last decision about each track."""
-
-    track_ids: np.ndarray
-    decisions: dict[int, str]
+REVIEW = Format(Review, [_with_defaults], indent=None, durable=True)
 
 
-def apply_edits(frames: np.ndarray, track_ids: np.ndarray, edits: Sequence[Edit]) -> Reviewed:
-    """Replay edits over masks, given by their frames and tracks. An impossible edit is refused."""
-    last_id = int(np.max(track_ids, initial=0))
-    return _replay(frames, track_ids, edits, last_id, partial(_check, frames))
+def described(edits: Sequence[Edit]) -> list[str]:
+    """The edits in words, with one line for a whole search."""
+    return [str(edit) for edit in edits if edit.action not in OF_A_SEARCH]
 
 
-def edited_frame(
-    frame: int, track_ids: list[int], edits: Sequence[Edit], last_id: int
-) -> list[int]:
-    """What `apply_edits` makes of one frame's tracks, without the other frames.
-
-    `last_id` is the highest id of the source as it was tracked.
-    """
-    return _replay(np.full(len(track_ids), frame), track_ids, edits, last_id).track_ids.tolist()
+def layers_of(edits: Sequence[Edit]) -> list[str]:
+    """The layers that the edits bring in, after the masks as they were tracked, which are ""."""
+    return list(dict.fromkeys(["", *(edit.layer for edit in edits)]))
 
 
-def _replay(
-    frames: np.ndarray,
-    track_ids: ArrayLike,
-    edits: Sequence[Edit],
-    last_id: int,
-    check: Callable[[Edit, np.ndarray, dict[int, str]], None] = lambda *_: None,
-) -> Reviewed:
-    ids, decisions = np.array(track_ids, int), dict[int, str]()
-    for edit in edits:
-        check(edit, ids, decisions)
-        own = ids == edit.track_id
-        decisions[edit.track_id] = _DECISIONS[edit.action]
-        if edit.action == "merge":
-            # An animal has one mask a frame, so where both tracks have one the first track's stays.
-            theirs = ids == edit.other
-            ids[theirs] = np.where(np.isin(frames[theirs], frames[own]), HIDDEN, edit.track_id)
-        elif edit.action == "split":
-            last_id += 1
-            ids[own & (frames >= (edit.other or 0))], decisions[last_id] = last_id, "split"
-    ids[np.isin(ids, [track for track, state in decisions.items() if state == "dropped"])] = HIDDEN
-    return Reviewed(ids, decisions)
-
-
-def _check(frames: np.ndarray, edit: Edit, ids: np.ndarray, decisions: dict[int, str]) -> None:
-    for track in (edit.track_id, edit.other) if edit.action == "merge" else (edit.track_id,):
-        if track is None or track == HIDDEN or track not in ids:
-            present = ", ".join(map(str, np.unique(ids[ids != HIDDEN]))) or "none"
-            raise InputError(
-                f"Cannot {edit}: there is no track {track}. The tracks are: {present}."
-            )
-        if edit.action in ("merge", "split") and decisions.get(track) == "dropped":
-            raise InputError(f"Cannot {edit}: track {track} is dropped. Keep it first.")
-    if edit.action == "merge" and edit.other == edit.track_id:
-        raise InputError(f"Cannot {edit}. Give two different tracks.")
-    own = frames[ids == edit.track_id]
-    if edit.action == "split" and not own.min() < (edit.other or 0) <= own.max():
-        raise InputError(f"Cannot {edit}: give a frame after {own.min()} and up to {own.max()}.")
+def stated_facts(edits: Sequence[Edit]) -> list[dict[str, Any]]:
+    """The changes of settings that were made for this source alone, in their order."""
+    return [edit.values for edit in edits if edit.action == "facts"]

@@ -14,7 +14,7 @@ from pilotfish.errors import InputError
 from pilotfish.geometry import Patch
 from pilotfish.runs.tracks import TrackMask
 
-_VERSION = 3  # unfinished work of another version is done again, so it needs no migration
+_VERSION = 4  # unfinished work of another version is done again, so it needs no migration
 JOURNAL_FILE = "unfinished.sqlite"
 _TABLES = """
 CREATE TABLE IF NOT EXISTS masks (

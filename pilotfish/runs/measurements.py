@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pilotfish.utils.files import atomic_path
+from pilotfish.utils.files import atomic_path, read_text, write_text
 from pilotfish.utils.stored import Format
 
 if TYPE_CHECKING:
     from pilotfish.telemetry.log import Log
 
-MEASURED_FOLDER = "measured"
+MEASURED_FOLDER, SUMMARY_FILE = "measured", "summary.json"
 
 STATIONS = 21
 """Points of a centreline: one every 5% of the length."""
@@ -111,12 +111,45 @@ class Summary:
     outdated: bool = False
 
 
+@dataclass(frozen=True)
+class FlightRecord:
+    """The part of a `Summary` that depends on no track, kept so that an edit reads no telemetry.
+
+    Attributes:
+        pace: The real seconds in one of the video.
+        clock_times: Of each second that was searched.
+    """
+
+    key: str
+    notes: list[str]
+    facts: dict[str, str]
+    missing: list[str]
+    sensor_width_mm: float
+    pace: float
+    effort: dict[str, Any]
+    path: list[list[float]]
+    clock_times: list[str | None]
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """One track's part of a `Summary`, of `tailbeat.csv` and, as `lines`, of `frames.csv`."""
+
+    key: str
+    row: dict[str, Any]
+    notes: list[str]
+    path: list[list[float]]
+    beats: list[dict[str, Any]]
+    lines: list[str]
+
+
 def _mark_outdated(record: dict[str, Any]) -> dict[str, Any]:
     return record | {"outdated": True}
 
 
 _FOOTAGE = Format(FootageNotes, [_mark_outdated], indent=None)
 _SUMMARY = Format(Summary, [_mark_outdated], indent=None)
+_FLIGHT, _TRACK = Format(FlightRecord, indent=None), Format(TrackRecord, indent=None)
 
 
 @dataclass(frozen=True)
@@ -144,14 +177,40 @@ class Measured:
         _FOOTAGE.write(self.folder / "footage.json", notes)
 
     def summary(self) -> Summary | None:
-        return _SUMMARY.read(path) if (path := self.folder / "summary.json").exists() else None
+        path = self.folder / SUMMARY_FILE
+        try:
+            return _SUMMARY.read(path) if path.exists() else None
+        except InputError as error:
+            if isinstance(error.__cause__, FileNotFoundError):  # it is being measured again
+                return None
+            raise
 
     def write_summary(self, summary: Summary | None) -> None:
         """It is written last, and removed first, so that it vouches for the source's tables."""
         if summary:
-            _SUMMARY.write(self.folder / "summary.json", summary)
+            _SUMMARY.write(self.folder / SUMMARY_FILE, summary)
         else:
-            (self.folder / "summary.json").unlink(missing_ok=True)
+            (self.folder / SUMMARY_FILE).unlink(missing_ok=True)
+
+    def flight(self) -> FlightRecord | None:
+        return _FLIGHT.read(path) if (path := self.folder / "flight.json").exists() else None
+
+    def write_flight(self, record: FlightRecord) -> None:
+        _FLIGHT.write(self.folder / "flight.json", record)
+
+    def track(self, track_id: int) -> TrackRecord | None:
+        path = self.folder / f"track-{track_id}.json"
+        return _TRACK.read(path) if path.exists() else None
+
+    def write_track(self, track_id: int, record: TrackRecord) -> None:
+        _TRACK.write(self.folder / f"track-{track_id}.json", record)
+
+    def drawn(self) -> str:
+        """What identifies the tracks in the overlay; nothing if they are as they were tracked."""
+        return read_text(path) if (path := self.folder / "overlay.txt").exists() else ""
+
+    def write_drawn(self, tracks: str) -> None:
+        write_text(self.folder / "overlay.txt", tracks)
 
     def telemetry(self) -> "list[Log]":
         """The copy of the source's own logs."""

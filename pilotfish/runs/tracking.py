@@ -14,7 +14,9 @@ from pilotfish.geometry import Box
 from pilotfish.media.names import find_name
 from pilotfish.media.sources import Source
 from pilotfish.runs.footage import FootageRun
+from pilotfish.runs.history import HISTORY, History
 from pilotfish.runs.results import SourceResult
+from pilotfish.runs.teaching import TEACHING, Teaching
 from pilotfish.utils.stored import Format
 from pilotfish.utils.tables import unescaped
 from pilotfish.utils.wording import some_of
@@ -27,8 +29,9 @@ SOURCES_FILE = "sources.csv"
 MAP_FILE = "tracks.geojson"
 REPORT_FILE = "report.html"
 COUNTS_FILE = "counts.csv"
+HISTORY_FILE, MEASURE_FILE, TEACHING_FILE = "review.json", "biometrics.json", "teaching.json"
 BEST_CHECKPOINT, LAST_CHECKPOINT = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
-_TEXT_COLUMNS = {"source": str, "label": str}
+_TEXT_COLUMNS = {"source": str, "label": str, "individual": str}
 
 
 @dataclass(frozen=True)
@@ -71,12 +74,18 @@ class SurveyRun(FootageRun[SourceResult]):
 
     def result(self, source: str | Path | None = None) -> SourceResult:
         """One source's results, by its name with or without folder and extension."""
-        name = PurePosixPath(str(source))
-        likely = SourceResult(self.folder / name.parent / name.stem)
-        if likely.finished and likely.source.name == source:  # without listing thousands
-            return likely
+        if isinstance(source, str) and (exact := self.find_result(source)):
+            return exact
         results = {result.source.name: result for result in self.results()}
         return results[find_name(None if source is None else str(source), results)]
+
+    def find_result(self, name: str) -> SourceResult | None:
+        """The results of the source with exactly this name, without listing thousands."""
+        path = PurePosixPath(name)
+        if path.is_absolute() or ".." in path.parts or not path.name:
+            return None
+        likely = (SourceResult(self.folder / stem) for stem in (path.with_suffix(""), path))
+        return next((one for one in likely if one.finished and one.source.name == name), None)
 
     def footage(self, results: Sequence[SourceResult] | None = None) -> list[Source]:
         """The inputs of the finished sources, or of some. They must be where they were."""
@@ -135,22 +144,22 @@ class TrackingRun(SurveyRun):
     @property
     def tracks(self) -> "pd.DataFrame":
         """`tracks.csv`: a row for each track. What cannot be known is NaN."""
-        return _table(self.folder / TRACKS_FILE)
+        return self._table(self.folder / TRACKS_FILE)
 
     @property
     def effort(self) -> "pd.DataFrame":
         """`sources.csv`: a row for each source, with its status, effort and MaxN."""
-        return _table(self.folder / SOURCES_FILE)
+        return self._table(self.folder / SOURCES_FILE)
 
     def counts(self, source: str | Path | None = None) -> "pd.DataFrame":
         """A video's `counts.csv`: a row for each second and label."""
         if (result := self.result(source)).source.kind == "photo":
             raise InputError(f"{result.source.name} is a photo. Its count is max_n in sources.csv.")
-        return _table(result.folder / COUNTS_FILE)
+        return self._table(result.folder / COUNTS_FILE)
 
     def frames(self, source: str | Path | None = None) -> "pd.DataFrame":
         """A source's `frames.csv`: a row for each animal and frame."""
-        return _table(self.result(source).frames_path)
+        return self._table(self.result(source).frames_path)
 
     def masks(self, source: str | Path | None, frame: int) -> dict[int, np.ndarray]:
         """One frame's masks by track id, as boolean arrays of the frame's (height, width)."""
@@ -167,33 +176,55 @@ class TrackingRun(SurveyRun):
     def is_busy(self) -> bool:
         """Whether another command is changing the run."""
         try:
-            with self.lock():
+            with self.lock(wait_s=0):
                 return False
         except InputError:
             return True
 
     def tables_lock(self) -> BaseFileLock:
-        """The ranks of a run take turns with it to write the files that cover all sources."""
-        return FileLock(self.folder / ".tables.lock")
+        """Ranks and reviews take turns with it to write the files that cover all sources."""
+        return FileLock(self.folder / ".tables.lock", is_singleton=True)
+
+    def review_lock(self) -> BaseFileLock:
+        """Held for the moment in which edits or settings change. It does not need `lock`."""
+        return FileLock(self.folder / ".review.lock", is_singleton=True)
+
+    @property
+    def history(self) -> History:
+        return HISTORY.read(path) if (path := self.folder / HISTORY_FILE).exists() else History()
+
+    def write_history(self, history: History) -> None:
+        """The caller holds the `review_lock`."""
+        HISTORY.write(self.folder / HISTORY_FILE, history)
+
+    @property
+    def teaching(self) -> Teaching | None:
+        """What `pilotfish teach` did last."""
+        return TEACHING.read(path) if (path := self.folder / TEACHING_FILE).exists() else None
+
+    def write_teaching(self, teaching: Teaching) -> None:
+        TEACHING.write(self.folder / TEACHING_FILE, teaching)
 
     @property
     def measure_settings(self) -> MeasureSettings:
-        path = self.folder / "biometrics.json"
+        path = self.folder / MEASURE_FILE
         return _MEASURE_SETTINGS.read(path) if path.exists() else MeasureSettings()
 
     def write_measure_settings(self, **changes: Any) -> None:
         """Replace fields of `measure_settings`."""
-        changed = replace(self.measure_settings, **changes)
-        _MEASURE_SETTINGS.write(self.folder / "biometrics.json", changed)
+        with self.review_lock():
+            changed = replace(self.measure_settings, **changes)
+            _MEASURE_SETTINGS.write(self.folder / MEASURE_FILE, changed)
 
+    def _table(self, path: Path) -> "pd.DataFrame":
+        if not path.is_file():
+            raise InputError(
+                f"{path} is missing. Finish the run, or measure it to write its tables."
+            )
+        import pandas as pd  # slow to import, and masks do not need it
 
-def _table(path: Path) -> "pd.DataFrame":
-    if not path.is_file():
-        raise InputError(f"{path} is missing. Finish the run, or measure it to write its tables.")
-    import pandas as pd  # slow to import, and masks do not need it
-
-    table = pd.read_csv(path, dtype=_TEXT_COLUMNS, keep_default_na=False, na_values=[""])
-    for column, cells in table.items():
-        if pd.api.types.infer_dtype(cells) == "string":
-            table[column] = cells.map(unescaped, na_action="ignore").astype(cells.dtype)
-    return table.rename(columns=unescaped)
+        table = pd.read_csv(path, dtype=_TEXT_COLUMNS, keep_default_na=False, na_values=[""])
+        for column, cells in table.items():
+            if pd.api.types.infer_dtype(cells) == "string":
+                table[column] = cells.map(unescaped, na_action="ignore").astype(cells.dtype)
+        return table.rename(columns=unescaped)

@@ -117,7 +117,7 @@ SOURCE = Format(
 
 def write_masks(path: Path, masks: Iterable[TrackMask], width: int, height: int) -> None:
     """Store masks, given in frame order, atomically."""
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with atomic_path(path, durable=True) as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(mask.to_line(width, height) for mask in masks)
 
 

@@ -5,8 +5,12 @@ import re
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
+
+from pilotfish.errors import InputError, message_of
 
 _BAR = re.compile(r"(?P<what>[^|]*?):?\s+(?P<percent>\d+)%\|.*?(?:<(?P<left>[\d:]+)|$)")
 _ESCAPES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
@@ -75,10 +79,22 @@ class Jobs:
             threading.Thread(target=_listen, args=(self._jobs[name], process), daemon=True).start()
             return True
 
+    @contextmanager
+    def doing(self, name: str, title: str) -> Iterator[None]:
+        """Show the block as a job that `retries`. A failure is shown, and not raised."""
+        self._jobs[name] = job = Job(name, title, retries=True)
+        try:
+            yield
+        except Exception as error:
+            is_plain = isinstance(error, InputError | OSError)
+            job.detail, job.state = message_of(error) if is_plain else repr(error), "failed"
+        else:
+            del self._jobs[name]
+
     def stop(self, name: str) -> None:
         """End a job at once. Every command can be repeated to go on."""
         with self._lock:
-            if self.state(name) == "running":
+            if self.state(name) == "running" and name in self._processes:
                 self._jobs[name].state = "stopped"
                 self._processes[name].kill()
                 self._processes[name].wait()

@@ -93,8 +93,8 @@ class PromptOutliner:
 
     def outline(self, prompt: Prompt, view: Box | None = None) -> Patch:
         """The mask. `view` is what the person sees, which hints at the animal's size."""
-        extent, start = prompt.extent, prompt.box or prompt.earlier or prompt.clicks[0]
-        start = (start.box, start.area) if isinstance(start, Patch) else start
+        extent, earlier = prompt.extent, prompt.earlier
+        start = prompt.box or (earlier.box if earlier else prompt.clicks[0])
         if self._last and self._last[0] == start and _holds(self._last[1], extent):
             window = self._last[1]
         elif prompt.box or prompt.earlier:
@@ -118,7 +118,7 @@ class PromptOutliner:
 
     def _best(self, prompt: Prompt, window: Window) -> _Answer:
         """Of SAM's answers, one that obeys the clicks, is whole and is sure."""
-        answers, target = [], prompt.box
+        answers, target = list[tuple[np.ndarray, float]](), prompt.box
         for points in _queries(prompt):
             places = [window.locate(Box(x, y, 0, 0)).centre for x, y, _ in points]
             predicted = self._sam.prompt(

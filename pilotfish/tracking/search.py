@@ -8,10 +8,13 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from pilotfish.geometry import Box, Patch
 from pilotfish.media.frames import Frame
 from pilotfish.models.foundation import FoundationModels
+from pilotfish.runs.near_misses import NearMiss
+from pilotfish.tracking import near_misses
 from pilotfish.tracking.outline import outline_box
 from pilotfish.tracking.zero_shot import Prompts, ZeroShotClassifier
 
@@ -66,7 +69,17 @@ class Keyframe:
         given = self.search.scorer.score(self, masks) if masks else []
         scores = (one if isinstance(one, Score) else Score(one) for one in given)
         pairs = zip(masks, scores, strict=True)
-        return [Detection(mask, float(one.logit), one.label or first) for mask, one in pairs]
+        found = [Detection(mask, float(one.logit), one.label or first) for mask, one in pairs]
+        for one in found:
+            self.consider(one.patch.box, Score(one.logit, one.label))
+        return found
+
+    def consider(self, box: Box, score: Score) -> None:
+        """Note something that was scored, which is a near miss unless it ends up in a track."""
+        if score.logit > self.search.least_logit - near_misses.REACH:
+            label = score.label or self.search.prompts.targets[0]
+            confidence = round(float(expit(score.logit)), 4)
+            self.search.considered.append(NearMiss(self.frame.index, box, confidence, label))
 
     def detections(self, masks: Iterable[Patch]) -> list[Detection]:
         """Those of the masks that pass the threshold."""
@@ -101,13 +114,17 @@ class Scorer(Protocol):
 
 @dataclass
 class Search:
-    """Reports the masks whose confidence is above `threshold`."""
+    """Reports the masks whose confidence is above `threshold`.
+
+    `considered` collects all that came close, until the caller empties it.
+    """
 
     models: FoundationModels
     prompts: Prompts
     proposer: Proposer
     scorer: Scorer
     threshold: float
+    considered: list[NearMiss] = field(default_factory=list)
 
     @cached_property
     def classifier(self) -> ZeroShotClassifier:

@@ -45,6 +45,8 @@ class DetectorSearch:
         found = [
             b for b in keyframe.shared(self._detect) if self._score(b).logit > search.least_logit
         ]
+        for one in keyframe.shared(self._detect):
+            keyframe.consider(one.box, self._score(one))
         for one in found:
             if not any(one.box.iou(known.box) > _KNOWN_IOU for known in keyframe.known):
                 others = [other.box for other in found if other is not one]

@@ -13,7 +13,9 @@ import torch
 from pilotfish.errors import InputError
 from pilotfish.geometry import Box, Patch
 from pilotfish.media.frames import Frame
+from pilotfish.runs.near_misses import NearMiss
 from pilotfish.runs.tracks import TrackMask
+from pilotfish.tracking import near_misses
 from pilotfish.tracking.cuts import CutDetector
 from pilotfish.tracking.memory import TrackMemory
 from pilotfish.tracking.proposers.blobs import Blob
@@ -78,6 +80,7 @@ class TrackSet:
     masks: list[TrackMask] = field(default_factory=list)
     cuts: CutDetector = field(default_factory=CutDetector)
     watch: Watch = field(default_factory=Watch)
+    near_misses: list[NearMiss] = field(default_factory=list)
 
     def active(self, seen_in: Frame | None = None) -> list[tuple[Track, TrackMemory]]:
         """The tracks that are still looked for, or those of them that a frame shows."""
@@ -121,6 +124,12 @@ class TrackSet:
         self.masks.append(TrackMask(frame.index, track.key, patch, interpolated))
         track.first_frame = min(track.first_frame, frame.index)
         track.last_frame = max(track.last_frame, frame.index)
+
+    def note_near_misses(self, considered: Iterable[NearMiss], is_photo: bool) -> None:
+        """Keep the best of what was scored while the new masks were made."""
+        confirmed = {track.key for group in self.animals().values() for track in group}
+        masks = (mask for mask in self.masks if mask.track_id in confirmed)
+        self.near_misses += near_misses.of_chunk(considered, masks, is_photo)
 
     def take_masks(self) -> list[TrackMask]:
         """Hand over the new masks, whose `track_id` is a track's key."""
@@ -181,6 +190,7 @@ class TrackSet:
             CutDetector,
             Watch,
             Blob,
+            NearMiss,
             Box,
             Track,
             TrackState,

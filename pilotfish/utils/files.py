@@ -20,12 +20,18 @@ _RETRY_WAITS_S = (0.05, 0.15, 0.4)
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a hidden path with the same suffix, which replaces `path` if the block succeeds."""
+def atomic_path(path: Path, durable: bool = False) -> Iterator[Path]:
+    """Yield a hidden path with the same suffix, which replaces `path` if the block succeeds.
+
+    A `durable` file is on the disk itself by then.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
     try:
         yield partial
+        if durable:
+            with partial.open("ab") as file:
+                os.fsync(file.fileno())
         _replace(partial, path)
     except OSError as error:
         if str(error.filename) == str(partial):  # a name that would mean nothing to the user
@@ -60,9 +66,9 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, durable: bool = False) -> None:
     """Write UTF-8, atomically."""
-    with atomic_path(path) as partial:
+    with atomic_path(path, durable) as partial:
         partial.write_text(text, encoding="utf-8")
 
 
@@ -74,9 +80,9 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is not valid JSON: {error}.") from error
 
 
-def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
+def write_json(path: Path, content: Any, indent: int | None = 1, durable: bool = False) -> None:
     """Write JSON, atomically."""
-    write_text(path, json.dumps(content, indent=indent) + "\n")
+    write_text(path, json.dumps(content, indent=indent) + "\n", durable)
 
 
 def full_digest(path: Path) -> str:
@@ -97,6 +103,15 @@ def fingerprint(path: Path) -> str:
             file.seek(max(size - block, 0) * part // 15 if size > 16 * block else part * block)
             digest.update(file.read(block))
     return digest.hexdigest()[:24]
+
+
+def stamp(path: Path) -> tuple[int, int, int] | None:
+    """Changes when a file is replaced, without reading it. None if there is none."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def list_files(folder: Path, suffixes: Collection[str]) -> list[str]:

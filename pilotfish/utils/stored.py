@@ -23,11 +23,13 @@ class Format(Generic[T]):
         record: The dataclass that it holds.
         migrations: The first turns the fields of version 1 into those of version 2, and so on.
         indent: Of the JSON; None for records that are too long to read.
+        durable: Whether it is a person's work, which a power cut must not take.
     """
 
     record: type[T]
     migrations: Sequence[Migration] = ()
     indent: int | None = 1
+    durable: bool = False
 
     @property
     def version(self) -> int:
@@ -39,7 +41,7 @@ class Format(Generic[T]):
 
     def write(self, path: Path, record: T) -> None:
         """Replace a file, atomically."""
-        write_json(path, self.dump(record), self.indent)
+        write_json(path, self.dump(record), self.indent, self.durable)
 
     def dump(self, record: Any) -> dict[str, Any]:
         """A record as plain values, with its version."""

@@ -1,7 +1,6 @@
 """CSV files: reading them as people and spreadsheets save them, and writing our own."""
 
 import csv
-import io
 import math
 import numbers
 import re
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -175,11 +175,20 @@ def write_table(
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `Table.texts`
     takes off again.
     """
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
+    write_lines(Path(path), columns, table_lines(columns, rows))
+
+
+def table_lines(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The lines that `write_table` would write below the header."""
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\n")
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    write_text(Path(path), buffer.getvalue())
+    return lines
+
+
+def write_lines(path: Path, columns: Sequence[str], lines: Iterable[str]) -> None:
+    """Write a header and `table_lines`, atomically."""
+    write_text(path, "".join([*table_lines(columns, [{name: name for name in columns}]), *lines]))
 
 
 def unescaped(cell: str) -> str:

@@ -1,10 +1,13 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pilotfish.errors import InputError
-from pilotfish.runs.edits import HIDDEN, Edit, apply_edits
+from pilotfish.runs.edits import Edit
+from pilotfish.runs.replay import HIDDEN, Reviewed
 from pilotfish.runs.results import SourceResult
 from tests.biometrics.runs import rows, swimmer, write_run
 
@@ -71,13 +74,12 @@ ACTIONS = st.sampled_from(["drop", "keep", "merge", "split"])
 @given(st.lists(st.builds(Edit, ACTIONS, st.integers(1, 4), st.integers(1, 5)), max_size=8))
 def test_no_edits_give_an_animal_two_masks_in_a_frame(edits):
     frames, ids = np.array([0, 1, 2, 2, 3, 3, 4, 5]), np.array([1, 1, 1, 2, 2, 3, 3, 3])
-    accepted, edited = [], ids
+    reviewed = Reviewed(frames, ids)
     for edit in edits:
-        try:
-            edited = apply_edits(frames, ids, [*accepted, edit]).track_ids
-        except InputError:
-            continue
-        accepted.append(edit)
+        with suppress(InputError):
+            reviewed.check(edit)
+            reviewed.apply(edit)
+    edited = reviewed.track_ids
     shown = np.column_stack([frames, edited])[edited != HIDDEN]
     assert len(np.unique(shown, axis=0)) == len(shown)
     assert ids.tolist() == [1, 1, 1, 2, 2, 3, 3, 3]

@@ -12,7 +12,6 @@ import numpy as np
 from pilotfish.annotations.boxes import LabelledBox
 from pilotfish.geometry import Box
 from pilotfish.media.sources import Source
-from pilotfish.runs.edits import HIDDEN, Edit, apply_edits
 from pilotfish.runs.results import SourceResult
 from pilotfish.runs.tracking import TrackingRun
 from pilotfish.utils.spacing import evenly
@@ -84,7 +83,7 @@ def empty_frames(
 
 
 def frames_from_review(run: TrackingRun) -> list[MarkedFrame]:
-    """The frames of the tracks that a person has judged or boxed. None of them is checked.
+    """The frames of the tracks that a person has judged or boxed, and those that they checked.
 
     A review that only drops tracks vouches for the others of the same sources.
     """
@@ -97,15 +96,20 @@ def frames_from_review(run: TrackingRun) -> list[MarkedFrame]:
             counted(len(results), "source"),
         )
         frames = [replace(one, marks=tuple(map(_vouched, one.marks))) for one in frames]
-    return [one for one in frames if any(m.verdict is not Verdict.UNDECIDED for m in one.marks)]
+    return [
+        f for f in frames if f.checked or any(m.verdict is not Verdict.UNDECIDED for m in f.marks)
+    ]
 
 
 def thin_out(frames: Sequence[MarkedFrame], most: int) -> list[MarkedFrame]:
     """Up to `most` frames, shared among the classes and spread over each one's tracks."""
     if len(frames) <= most:
         return list(frames)
+    all_checked = all(one.checked for one in frames)
     tracks: dict[tuple, dict[tuple, list[int]]] = defaultdict(lambda: defaultdict(list))
     for at, one in enumerate(frames):
+        if one.checked and not all_checked:  # these few are the best of a review
+            tracks["checked",][one.source.name, at].append(at)
         for mark in one.marks:
             if mark.verdict is not Verdict.UNDECIDED:
                 tracks[mark.verdict, mark.label][one.source.name, mark.track_id].append(at)
@@ -124,21 +128,34 @@ def _given_tracks(result: SourceResult) -> set[int]:
 
 
 def _reviewed_frames(result: SourceResult, source: Source) -> Iterator[MarkedFrame]:
-    masks = [(m.frame, m.track_id, m.patch.box) for m in result.masks()]
-    frames, tracked = (np.array([mask[at] for mask in masks], int) for at in (0, 1))
-    decisions = apply_edits(frames, tracked, edits := result.edits()).decisions
-    dropped = {track for track, decision in decisions.items() if decision == "dropped"}
-    # Keeping them all gives the masks of dropped tracks their ids, where review would hide them.
-    ids = apply_edits(frames, tracked, [*edits, *(Edit("keep", n) for n in dropped)]).track_ids
-    judged, marks = decisions.keys() | _given_tracks(result), defaultdict(list)
-    for (frame, original, box), track in zip(masks, ids.tolist(), strict=True):
-        if track != HIDDEN and box.area:
-            kept = Verdict.ANIMAL if track in judged else Verdict.UNDECIDED
-            label = result.labels.get(track, result.labels.get(original, ""))
-            marks[frame].append(
-                Mark(box, Verdict.OTHER if track in dropped else kept, label, track)
-            )
-    return (MarkedFrame(source, frame, tuple(own), False) for frame, own in marks.items())
+    reviewed, given, marks = result.reviewed(), _given_tracks(result), defaultdict(list)
+    tracks = reviewed.tracks
+    labels = {n: reviewed.identity(track, result.labels, {})[0] for n, track in tracks.items()}
+    for mask in result.reviewed_masks(reviewed, hidden=True):
+        track, number, is_checked = (
+            tracks[mask.track_id],
+            mask.track_id,
+            mask.frame in reviewed.checked,
+        )
+        if track.decision == "dropped":
+            verdict = Verdict.OTHER
+        elif track.is_shown and (track.is_judged or number in given or is_checked):
+            verdict = Verdict.ANIMAL
+        elif track.is_shown:
+            verdict = Verdict.UNDECIDED
+        else:
+            continue
+        marks[mask.frame].append(Mark(mask.patch.box, verdict, labels[number], number))
+    for edit in result.edits():
+        if edit.action == "dismiss" and edit.box:
+            marks[edit.frames[0]].append(Mark(edit.box, Verdict.OTHER))
+    for frame in sorted(marks.keys() | reviewed.checked):
+        # What is dropped on top of an animal is a part or a second outline, and no look-alike.
+        animals = [mark.box for mark in marks[frame] if mark.verdict is Verdict.ANIMAL]
+        own = (
+            m for m in marks[frame] if m.box in animals or not any(map(m.box.shares_body, animals))
+        )
+        yield MarkedFrame(source, frame, tuple(own), frame in reviewed.checked)
 
 
 def _vouched(mark: Mark) -> Mark:
