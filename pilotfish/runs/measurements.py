@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pilotfish.errors import InputError
 from pilotfish.utils.files import atomic_path, read_text, write_text
 from pilotfish.utils.stored import Format
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 
 from pilotfish.biometrics.animal import FLAGS
-from pilotfish.biometrics.lens import camera_presets
+from pilotfish.biometrics.lens import presets
 from pilotfish.biometrics.stroke import FAILURES
 from pilotfish.runs.tracking import MEASURE_FILE, TEACHING_FILE, TRACKS_FILE, TrackingRun
 from pilotfish.studio.app import Studio
@@ -35,7 +35,7 @@ def opened(folder: Path, studio: Studio) -> Iterator[APIRouter]:
 
     @router.get("/words")
     def words() -> Json:
-        return {"flags": FLAGS, "failures": FAILURES, "cameras": sorted(camera_presets())}
+        return {"flags": FLAGS, "failures": FAILURES, "cameras": sorted(presets())}
 
     @router.post("/teach")
     def teach() -> None:
