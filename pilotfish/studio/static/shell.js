@@ -120,7 +120,12 @@ function showJobs(list) {
     const failure = job.state === "failed" ? `${job.title} failed: ${job.detail}` : null;
     alertOf(`job ${job.name}`, failure, button(job.retries ? "Try again" : "Dismiss", order(job, "forget")));
   }
-  fill(byId("running"), list.filter((job) => job.state === "running").map((job) =>
-    h("span.job", { title: job.detail }, h("progress", { value: job.share }), job.title)));
+  const running = new Map(list.filter((job) => job.state === "running").map((job) => [job.name, job]));
+  const shown = new Map([...byId("running").children].map((element) => [element.dataset.name, element]));
+  for (const [name, element] of shown) if (!running.has(name)) element.remove();
+  for (const [name, { title, detail, share }] of running) {
+    const element = shown.get(name) ?? byId("running").appendChild(h("span.job", { "data-name": name }));
+    fill(element, h("progress", { value: share }), title).title = detail;
+  }
   return true;
 }
