@@ -8,6 +8,9 @@ from dataclasses import dataclass
 
 import pytest
 
+import pilotfish
+from tests.studio.runs import video_run
+
 _QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -85,3 +88,16 @@ def on_picture(page, x, y):
     left, top, scale = map(float, canvas.get_attribute("data-placing").split())
     box = canvas.bounding_box()
     return box["x"] + left + x * scale, box["y"] + top + y * scale
+
+
+@pytest.fixture(scope="session")
+def filmed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("filmed")
+    video_run(folder)
+    return folder
+
+
+@pytest.fixture
+def run(filmed, tmp_path):
+    """A copy of `video_run`, whose footage is shared."""
+    return pilotfish.open_run(shutil.copytree(filmed / "run", tmp_path / "run"))
