@@ -1,4 +1,4 @@
-"""Masking out fixed parts of the picture, such as overlay text or the vehicle's own arm."""
+"""Ignoring fixed parts of the picture, such as overlay text or the vehicle's own arm."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +23,7 @@ def ignore_region(root: Path | str, box: Sequence[float], within: str = "") -> R
     """
     if len(box) != 4:
         raise InputError("A region takes four numbers: left, top, right and bottom, from 0 to 1.")
-    with editing(Path(root), "masking out a region") as writer:
+    with editing(Path(root), "ignoring a region") as writer:
         left, top, right, bottom = map(float, box)
         region = Region(left, top, right, bottom, _folder(writer.dataset, within))
         regions = tuple(dict.fromkeys((*writer.dataset.regions, region)))
@@ -36,7 +36,7 @@ def ignore_region(root: Path | str, box: Sequence[float], within: str = "") -> R
 
 def restore_region(root: Path | str, number: int) -> Region:
     """Use an ignored region again. `number` counts from 1, in the order they were added."""
-    with editing(Path(root), "removing a masked-out region") as writer:
+    with editing(Path(root), "using a region again") as writer:
         regions = list(writer.dataset.regions)
         if not 1 <= number <= len(regions):
             raise InputError(f"There is no region {number}: {root} has {len(regions)}.")

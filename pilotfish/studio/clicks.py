@@ -25,6 +25,7 @@ class Clicked(BaseModel):
     points: Annotated[list[tuple[FiniteFloat, FiniteFloat, bool]], Field(max_length=64)] = []
     box: Rectangle | None = None
     view: Rectangle | None = None
+    may_be_ground: bool = False
 
 
 class Clicks:
@@ -53,6 +54,7 @@ class Clicks:
             shown, self._shown = self._shown, None
             if shown != name:
                 self._worker.call(f"{_MODULE}:show", self._settings, frame.rgb())
-            patch = self._worker.call(f"{_MODULE}:outline", clicked.points, *boxes, earlier)
+            prompt = clicked.points, *boxes, earlier, clicked.may_be_ground
+            patch = self._worker.call(f"{_MODULE}:outline", *prompt)
             self._shown = name
         return {"mask": Mask.of(patch), "outlines": outlines(patch)}

@@ -30,5 +30,6 @@ def outline(
     box: Box | None,
     view: Box | None,
     earlier: Patch | None,
+    may_be_ground: bool = False,
 ) -> Patch:
-    return _LOADED[0].outline(Prompt(points, box, earlier), view)
+    return _LOADED[0].outline(Prompt(points, box, earlier, may_be_ground), view)

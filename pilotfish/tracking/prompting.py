@@ -39,11 +39,15 @@ Click = tuple[float, float, bool]
 
 @dataclass(frozen=True)
 class Prompt:
-    """Clicks, with a box around the animal or with an `earlier` mask of it to mend."""
+    """Clicks, with a box around the animal or with an `earlier` mask of it to mend.
+
+    With `may_be_ground` they can also mean what goes on beyond the view, such as water or a pipe.
+    """
 
     clicks: Sequence[Click] = ()
     box: Box | None = None
     earlier: Patch | None = None
+    may_be_ground: bool = False
 
     @property
     def extent(self) -> Box:
@@ -114,6 +118,8 @@ class PromptOutliner:
             if answer.patch.area and not answer.is_cut:
                 closer = Window.square(answer.patch.box, _ROOM)
                 return closer if closer.width < side / 1.5 and _holds(closer, extent) else window
+            if prompt.may_be_ground and scale == 1:
+                return Window.square(view, 1)
         return max(tried, key=lambda one: one[0].merit)[1]
 
     def _best(self, prompt: Prompt, window: Window) -> _Answer:

@@ -1,4 +1,4 @@
-"""Going through the pool's footage with the model's overlay, and masking out regions of it."""
+"""Going through the pool's footage with the model's overlay, and ignoring regions of it."""
 
 from typing import Annotated, Any
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body
 from pydantic import BaseModel
 
 from pilotfish.datasets.changes import last_change
+from pilotfish.errors import InputError
 from pilotfish.labelling.drawn import Seen, finish_mask, read_draft, save_draft, skip_image
 from pilotfish.labelling.prelabels import tidy
 from pilotfish.labelling.worklist import Wanted, read_prelabel
@@ -29,6 +30,7 @@ class _Finished(_Draft):
 
 class _Clicked(Clicked):
     image: str
+    may_be_ground: bool = True
 
 
 def routes(session: Session) -> APIRouter:
@@ -66,6 +68,8 @@ def routes(session: Session) -> APIRouter:
 
     @api.post("/outline")
     def outline(clicked: _Clicked) -> dict[str, Any]:
+        if not (clicked.box or any(inside for *_, inside in clicked.points)):
+            raise InputError("Click on a thing first. A right click then takes parts away.")
         return session.studio.clicks.outline(clicked.image, session.frame(clicked.image), clicked)
 
     @api.post("/draft")

@@ -39,7 +39,7 @@ function open(element) {
       h(".scrolls", null, h("table", null,
         h("thead", null, h("tr", null, h("th", null, "Key"), h("th", null, "Name"), h("th.number", null, "Points"), h("th", null, counts.some(({ older }) => older) && "Masks that are older than it"), h("th"))),
         h("tbody", null, run.classes.map((one, id) => row(one, id, counts[id]))))),
-      h("p.quiet", null, "To leave out overlay text or another fixed part of the picture, ", h("a", { href: link("dives") }, "mask it out in a dive"), ".")));
+      h("p.quiet", null, "To leave out overlay text or another fixed part of the picture, ", h("a", { href: link("dives") }, "ignore that region in a dive"), ".")));
   }
 
   setKeys([{ keys: ["n"], label: "new class", run: addClass }]);

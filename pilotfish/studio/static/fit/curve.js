@@ -10,8 +10,11 @@ function ticks(most) {
   return Array.from({ length: Math.ceil(most / step) + 1 }, (_, index) => index * step);
 }
 
-/** `scores` are { count, miou, low, high }, from 0 to 1. The interval may be null. */
-export function curve(scores, most, unit, width, height) {
+/**
+ * `scores` are { count, miou, low, high }, from 0 to 1. The interval may be null.
+ * `classes` are { name, colour, scores }, and are drawn as thin lines.
+ */
+export function curve(scores, classes, most, unit, width, height) {
   const across = ticks(Math.max(most, ...scores.map(({ count }) => count), 1)), bottom = height - MARGIN.bottom;
   const x = (count) => MARGIN.left + ((width - MARGIN.left - MARGIN.right) * count) / across.at(-1);
   const y = (share) => bottom - (bottom - MARGIN.top) * share;
@@ -23,8 +26,11 @@ export function curve(scores, most, unit, width, height) {
       svg("text", { x: MARGIN.left - 8, y: y(percent / 100) + 4, "text-anchor": "end" }, percent)]),
     across.map((count) => svg("text", { x: x(count), y: bottom + 17, "text-anchor": "middle" }, count)),
     svg("text", { x: (MARGIN.left + width) / 2, y: height - 3, "text-anchor": "middle" }, unit),
+    classes.map(({ name, colour, scores }) => svg("g", { fill: colour }, svg("title", null, name),
+      svg("polyline", { class: "class", stroke: colour, points: line(scores, "miou").join(" ") }),
+      scores.map(({ count, miou }) => svg("circle", { cx: x(count), cy: y(miou), r: 2.5 })))),
     svg("polygon", { class: "band", points: [...line(bounded, "high"), ...line(bounded, "low").reverse()].join(" ") }),
     bounded.map(({ count, low, high }) => svg("line", { class: "interval", x1: x(count), x2: x(count), y1: y(low), y2: y(high) })),
     svg("polyline", { class: "score", points: line(scores, "miou").join(" ") }),
-    scores.map(({ count, miou }) => svg("circle", { cx: x(count), cy: y(miou), r: 4 }, svg("title", null, `${(100 * miou).toFixed(1)} from ${count} ${unit}`))));
+    scores.map(({ count, miou }) => svg("circle", { class: "round", cx: x(count), cy: y(miou), r: 4 }, svg("title", null, `${(100 * miou).toFixed(1)} from ${count} ${unit}`))));
 }

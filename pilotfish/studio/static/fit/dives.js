@@ -8,7 +8,7 @@ import { DivePlayer, DiveViewer, Overlay } from "./diveview.js";
 import { colourOf, labelOf, nameOf, palette, paletteKeys } from "./palette.js";
 import { moreLike } from "./queue.js";
 import { RegionTool, drawRegions } from "./regions.js";
-import { run, trainButton } from "./run.js";
+import { run, shortName, trainButton } from "./run.js";
 import { target } from "./spots.js";
 import { change, did, setUndo } from "./undo.js";
 
@@ -22,6 +22,7 @@ async function undoPoint(point) {
 
 function diveScreen(element, all, dive, facts, parameters) {
   const { images, times } = facts, [bar, marks, hint, side] = [h(".bar"), h(".marks"), h("p.quiet.caption"), h(".panel.side")];
+  const [tools, name] = [h(".bar"), h("span.quiet.caption")];
   let spot = parameters.x ? { image: parameters.image, x: Number(parameters.x), y: Number(parameters.y) } : null, region = null;
   const viewer = new DiveViewer(images, { draw: drawFrame, onshown });
   const overlay = new Overlay(viewer, () => { viewer.redraw(); draw(); }), player = new DivePlayer(viewer, times, overlay);
@@ -51,6 +52,7 @@ function diveScreen(element, all, dive, facts, parameters) {
     if (spot?.image !== data.image) spot = null;
     if (!scrubber.matches(":active")) scrubber.value = frame;
     player.shown();
+    fill(name, !times && shortName(data.image));
     if (viewer.isPlaying) return;
     remember("dives", (place = { folder: dive.folder, image: data.image }));
     overlay.load();
@@ -77,10 +79,17 @@ function diveScreen(element, all, dive, facts, parameters) {
     draw();
   }
 
+  function guess() {
+    const { map } = overlay, { width, height } = frame();
+    if (!map) return "";
+    const [x, y] = [(spot.x * map.width) / width, (spot.y * map.height) / height].map(Math.floor);
+    return `The model takes this for ${nameOf(map.pixels[y * map.width + x])}. `;
+  }
+
   function instruction() {
     if (region) return "Drag a box over the overlay text, or whatever else is always in the way.";
     if (frame()?.closed || overlay.problem) return frame()?.closed || overlay.problem;
-    if (spot) return "Press a class’s key to label this spot, or M for more like it.";
+    if (spot && frame()) return `${guess()}Press a class’s key to label it, or M for more like it.`;
     if (overlay.key && !overlay.map) return "The model is looking…";
     return run.isSimulation ? "This run is a simulation, so it takes no labels." : "Click on a spot that the model has wrong, or has never seen.";
   }
@@ -94,13 +103,13 @@ function diveScreen(element, all, dive, facts, parameters) {
     fill(hint, instruction());
     fill(tools,
       button("Model’s overlay", toggleOverlay, { key: "O", disabled: !run.model, "aria-pressed": overlay.isOn && Boolean(run.model) && "true" }),
-      !run.isSimulation && [button("Mask out a region", () => useRegionTool(!region), { key: "C", "aria-pressed": Boolean(region) && "true" }),
+      !run.isSimulation && [button("Ignore a region", () => useRegionTool(!region), { key: "C", "aria-pressed": Boolean(region) && "true" }),
         button(frame()?.hasMask ? "Edit its mask" : "Draw its mask", drawMask, { key: "Enter", disabled: !canLabel() })]);
     fill(side,
       h("h2", null, run.isSimulation ? "Classes" : "Label a spot"),
       h(".scrolls", null, palette(label, { disabled: !spot })),
       !run.isSimulation && [
-        run.regions.length > 0 && [h("h3", null, "Masked out"), run.regions.map(({ folder }, index) => h(".bar", null,
+        run.regions.length > 0 && [h("h3", null, "Ignored regions"), run.regions.map(({ folder }, index) => h(".bar", null,
           h("span.spacer", null, `${index + 1}. In ${all.find((one) => one.folder === folder && folder)?.name ?? (folder || "all images")}`),
           button("Remove", () => change("regions/remove", { number: index + 1 }))))],
         h(".bar", null, button("More like this", similar, { key: "M", disabled: !spot || !run.model }), h(".spacer"), trainButton())]);
@@ -108,14 +117,14 @@ function diveScreen(element, all, dive, facts, parameters) {
       { keys: ["o"], label: "overlay", run: toggleOverlay },
       ...(run.isSimulation ? [] : [...paletteKeys(label, "label the spot"),
         { keys: ["m"], label: "more like this", run: similar },
-        { keys: ["c"], label: "mask out a region", quiet: true, run: () => useRegionTool(!region) },
+        { keys: ["c"], label: "ignore a region", quiet: true, run: () => useRegionTool(!region) },
         { keys: ["enter"], shown: "Enter", label: "draw this frame’s mask", quiet: true, run: drawMask },
         { keys: ["escape"], shown: "Esc", label: "drop the spot", quiet: true, run: () => useRegionTool(false) }])]);
   }
 
-  const tools = h(".bar");
-  fill(bar, chooser, h(".spacer"), tools);
-  fill(element, h(".column", null, bar, viewer.element, h(".bar", null, player.element, h(".timeline", null, marks, scrubber)), hint), side);
+  const legend = h("span.legend", null, h("i"), "labelled", h("i.held"), "held out");
+  fill(bar, chooser, name, tools);
+  fill(element, h(".column", null, bar, viewer.element, h(".bar", null, player.element, h(".timeline", null, marks, scrubber)), h(".bar", null, hint, legend)), side);
   viewer.element.classList.add("aiming");
   viewer.tool = spotTool;
   viewer.show(Math.max(images.indexOf(parameters.image), 0));

@@ -67,6 +67,7 @@ export class DivePlayer extends Player {
   constructor(viewer, times, overlay) {
     super(viewer, times ?? [...viewer.images.keys()]);
     Object.assign(this, { overlay, isVideo: Boolean(times) });
+    if (times) this.place.style.minWidth = "15.5rem"; // so that the timeline holds still
   }
 
   shown() {

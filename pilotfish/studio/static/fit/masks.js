@@ -1,6 +1,6 @@
 // The masks that wait for a person: correct one, say that it is done, and the next is there.
 import { get, post } from "../api.js";
-import { button, counted, fill, h } from "../dom.js";
+import { button, fill, h } from "../dom.js";
 import { toast } from "../notices.js";
 import { go, link, remember, report, setKeys } from "../shell.js";
 import { Editor } from "./editor.js";
@@ -94,7 +94,7 @@ function open(element, parameters) {
       h(".spacer"), h("span.quiet", null, saved));
     fill(hint, instruction());
     fill(side,
-      h("h2", null, shortName(opened.image)), h("p.quiet", null, wanted[position()]?.reason),
+      h("h2", null, shortName(opened.image)), position() >= 0 && h("p.quiet", null, wanted[position()].reason),
       h(".scrolls", null, palette(choose, { chosen: choice.id })),
       h(".bar", null, button("Unusable", skip, { key: "Del" }), h(".spacer"),
         button(outlining.isStarted ? "Fill" : "Done", done, { key: "Enter", kind: "primary" })));
@@ -106,7 +106,7 @@ function open(element, parameters) {
       { keys: ["o"], label: "hide or show the mask", quiet: true, run: () => editor?.toggle() },
       opened.others.length > 0 && { keys: ["v"], label: "the other labeller’s mask", quiet: true, run: () => editor?.nextVersion() },
       { keys: ["escape"], shown: "Esc", label: "drop the outline", run: () => editor?.dropOutline() },
-      { keys: ["arrowleft", "arrowright"], shown: "← →", label: counted(wanted.length, "image"), run: ({ key }) => step(key === "ArrowRight" ? 1 : -1) },
+      wanted.length > 1 && { keys: ["arrowleft", "arrowright"], shown: "← →", label: "other images", run: ({ key }) => step(key === "ArrowRight" ? 1 : -1) },
       { keys: ["enter"], shown: "Enter", label: "done", run: done },
       { keys: ["delete"], shown: "Del", label: "unusable image", quiet: true, run: skip },
       ...editor.viewer.keys,

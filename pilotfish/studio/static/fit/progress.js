@@ -10,22 +10,30 @@ import { SpotCanvas, closeView, loadView } from "./spots.js";
 const percent = (share, digits = 0) => fixed(share == null ? null : 100 * share, digits);
 const named = (name) => [swatch(run.classes.findIndex((one) => one.name === name)), name];
 
+const countOf = (round) => (run.unit === "points" ? round.labelled_points : round.labelled_train);
+
+/** Each class's own curve, which stands in while there is no mean over all of them. */
+const classScores = (rounds) => run.classes.map(({ name, colour }, id) => ({
+  name, colour: id === run.background ? "#93a5b1" : colour,
+  scores: rounds.filter((one) => one.test_iou[name] != null).map((one) => ({ count: countOf(one), miou: one.test_iou[name] })),
+}));
+
 function scoresOf(rounds, split) {
   return rounds.filter((one) => one[`${split}_miou`] != null).map((one) => ({
-    count: run.unit === "points" ? one.labelled_points : one.labelled_train,
+    count: countOf(one),
     miou: one[`${split}_miou`], low: one[`${split}_miou_low`], high: one[`${split}_miou_high`],
   }));
 }
 
-function headline(last, split, reason) {
+function headline(last, split, reason, hasLines) {
   const [miou, low, high] = ["", "_low", "_high"].map((end) => last[`${split}_miou${end}`]);
-  if (miou == null) return h("p.quiet", null, reason || "There is no score yet, as no held-out image has a label.");
+  if (miou == null) return h("p.quiet", null, `There is no mIoU yet. ${reason || "No held-out image has a label."}`, hasLines && " The lines are the IoUs of single classes.");
   return h("p", null, h("strong.figure", null, percent(miou, 1)), ` mIoU on the ${split === "val" ? "validation" : "test"} images`,
     low != null && h("span.quiet", null, `, 95% interval ${percent(low)} to ${percent(high)}`));
 }
 
 const classTable = ({ classes }) => h("table", null,
-  h("thead", null, h("tr", null, h("th", null, "Class"), h("th", { colspan: 2 }, "IoU"), h("th.number", null, "Points"), h("th.number", null, "Masks"))),
+  h("thead", null, h("tr", null, h("th", null, "Class"), h("th.number", null, "IoU"), h("th"), h("th.number", null, "Points"), h("th.number", null, "Masks"))),
   h("tbody", null, classes.map(({ name, iou, points, masks }) => h("tr", null,
     h("td", { title: name }, named(name)), h("td.number", null, percent(iou) ?? "–"),
     h("td.meter", null, h("i", { style: { width: `${100 * (iou ?? 0)}%` } })),
@@ -74,9 +82,10 @@ function open(element) {
     drawActions();
     if (!rounds.length) return;
     const split = findings?.split ?? (rounds.at(-1).val_miou == null ? "test" : "val"), later = h("p.empty", null, "This comes with the next training.");
-    drawPlot = () => fill(plot, curve(scoresOf(rounds, split), run.tally.budget, run.unit === "points" ? "points" : "masks", plot.clientWidth, plot.clientHeight));
+    const scores = scoresOf(rounds, split), lines = rounds.at(-1)[`${split}_miou`] == null ? classScores(rounds) : [];
+    drawPlot = () => fill(plot, curve(scores, lines, run.tally.budget, run.unit === "points" ? "points" : "masks", plot.clientWidth, plot.clientHeight));
     fill(element,
-      h(".panel", null, actions, headline(rounds.at(-1), split, findings?.no_score), plot),
+      h(".panel", null, actions, headline(rounds.at(-1), split, findings?.no_score, lines.some((one) => one.scores.length)), plot),
       h(".panel", null, h("h2", null, "Classes"), findings ? h(".scrolls", null, classTable(findings)) : later),
       h(".panel", null, h(".bar", null, h("h2", null, "Disputed labels"), h("span.quiet", null, "A model that was trained without them disagrees. Click to look again.")),
         disputes.length ? h(".scrolls.cards", null, disputes.map(disputeCard)) : h("p.empty", null, "No label is disputed.")),

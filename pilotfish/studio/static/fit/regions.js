@@ -1,4 +1,4 @@
-// Masked-out regions on a viewer, and the tool that draws a new one.
+// Ignored regions on a viewer, and the tool that draws a new one.
 import { h } from "../dom.js";
 import { dialog } from "../notices.js";
 import { stroke } from "../viewer.js";
@@ -35,11 +35,11 @@ export class RegionTool {
 
   async release() {
     const { viewer: { width, height }, dive } = this, box = this.corners.map((at, index) => at / (index % 2 ? height : width));
-    await dialog("Mask out this region",
+    await dialog("Ignore this region",
       [h("p.quiet", null, "It is left out of training, scores and questions. Labels in it are kept."),
         h("select", { name: "within", "aria-label": "Where" },
           h("option", { value: "" }, "In all images"), dive.folder && h("option", { value: dive.folder }, `Only in ${dive.name}`))],
-      "Mask out", ({ within }) => change("regions", { box, within }));
+      "Ignore", ({ within }) => change("regions", { box, within }));
     this.ended();
   }
 
