@@ -26,6 +26,12 @@ POINTS = [
 MASKS = ["--active_learning.budget=6", "--active_learning.held_out_share=0"]
 
 
+@pytest.fixture(autouse=True)
+def no_download(request, monkeypatch):
+    if not request.node.get_closest_marker("weights"):  # opening a mask prepares SAM 2
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
 @pytest.fixture
 def root(tmp_path):
     return tools.make_dataset(tmp_path / "data", [], CLASS_NAMES)

@@ -1,6 +1,5 @@
 """The routes of a `fit` run: those that every screen uses, and those of each screen."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,11 +34,9 @@ def opened(folder: Path, studio: Studio) -> Iterator[APIRouter]:
         now = session.now()
         known, has_model = now.dataset.classes, session.run.checkpoint.is_file()
         return {
-            "version": str(session.snapshot_stamp()),
             "unit": now.state.unit,
             "isSimulation": now.state.simulation,
             "finished": now.state.finished,
-            "rounds": len(now.state.rounds),
             "model": str(stamp([session.run.checkpoint])) if has_model else None,
             "canTrain": training.is_possible and not now.state.simulation,
             "classes": [
@@ -49,7 +46,6 @@ def opened(folder: Path, studio: Studio) -> Iterator[APIRouter]:
             "background": known.background,
             "regions": now.dataset.regions,
             "tally": session.questions.tally(),
-            "wanted": Counter(one.kind for one in now.worklist),
             "lastChange": last_change(session.root),
         }
 

@@ -43,7 +43,7 @@ class Snapshot:
 
     @cached_property
     def request(self) -> Request | None:
-        return read_request(self.run.folder, len(self.state.rounds) + 1)
+        return read_request(self.run.folder, len(self.state.selections))
 
     @cached_property
     def worklist(self) -> list[Wanted]:

@@ -67,7 +67,11 @@ function diveScreen(element, all, dive, facts, parameters) {
     await pulse();
   }
 
-  const similar = () => (spot ? moreLike(spot) : toast("Click on a spot first."));
+  async function similar() {
+    if (!spot) toast("Click on a spot first.");
+    else if (await moreLike(spot) && element.isConnected) go("questions");
+  }
+
   const drawMask = () => canLabel() && go("masks", { image: frame().image });
   const toggleOverlay = () => { overlay.isOn = !overlay.isOn; player.pause(); viewer.redraw(); overlay.load(); };
 

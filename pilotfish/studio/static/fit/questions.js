@@ -50,7 +50,7 @@ function open(element, { point }) {
   }
 
   const inDive = () => shown?.image.startsWith("train/") && go("dives", { folder: folderOf(shown.image), image: shown.image, x: shown.x, y: shown.y });
-  const similar = () => shown && moreLike(shown, shown.id);
+  const similar = () => shown && moreLike(shown);
 
   async function draw() {
     const question = current(), pictures = await question?.pictures;

@@ -1,7 +1,7 @@
 // The next questions, with their pictures loaded ahead. It outlasts the screen.
-import { Unreachable, get, post } from "../api.js";
+import { Unreachable, ask, get } from "../api.js";
+import { counted } from "../dom.js";
 import { toast } from "../notices.js";
-import { go, pulse } from "../shell.js";
 import { run } from "./run.js";
 import { closeView, loadView } from "./spots.js";
 
@@ -42,14 +42,14 @@ export function remove(id) {
   waiting.splice(0, Infinity, ...waiting.filter((one) => one.id !== id));
 }
 
-/** Find spots like one, and ask about them next, after any question with the id `kept`. */
-export async function moreLike({ image, x, y }, kept) {
-  toast("Looking for more like this…");
-  const found = await post("similar", { image, x, y });
+/** Find spots like one, and ask about them next. A person may go on answering meanwhile. */
+export async function moreLike({ image, x, y }) {
+  const say = () => toast("Looking for more like this…"), saying = setInterval(say, 2000);
+  say();
+  const found = await ask("similar", { image, x, y }).finally(() => clearInterval(saying));
   edits += 1;
-  waiting.splice(0, Infinity, ...waiting.filter(({ id }) => id === kept));
+  waiting.splice(document.querySelector("[data-question]") ? 1 : 0);
   await topUp();
-  toast(found.length ? `${found.length} spots like it come next.` : "Nothing else is like it.");
-  if (found.length) go("questions");
-  await pulse();
+  toast(found.length ? `The next ${counted(found.length, "question")} will be like it.` : "Nothing else is like it.");
+  return found.length > 0;
 }
