@@ -25,12 +25,15 @@ class CurvePoint:
 
     Attributes:
         gain: Test mIoU minus that of the same seed's control. None for the controls themselves.
+        clicks: What the training labels cost, unless an earlier release made the run.
         class_iou: The mean test IoU of each class that occurs in the test masks.
     """
 
     seeds: int
     labelled_train: float
     labelled_val: float
+    labelled_points: float
+    clicks: float | None
     miou: Spread
     gain: Spread | None
     class_iou: dict[str, float]
@@ -43,6 +46,11 @@ class LearningCurve:
     name: str
     points: list[CurvePoint]
     final: CurvePoint
+
+    @property
+    def on_points(self) -> bool:
+        """Whether its labels are points."""
+        return self.final.labelled_points > 0
 
 
 Runs = Sequence[Sequence[RoundResult]]  # the rounds of each seed
@@ -65,10 +73,13 @@ def _point(pairs: list[tuple[RoundResult, RoundResult | None]]) -> CurvePoint:
     rounds = [one for one, _ in pairs]
     gains = [_miou(one) - _miou(control) for one, control in pairs if control]
     present = [name for name, iou in rounds[0].test_iou.items() if iou is not None]
+    clicks = [one.clicks for one in rounds if one.clicks is not None]
     return CurvePoint(
         seeds=len(rounds),
         labelled_train=fmean(one.labelled_train for one in rounds),
         labelled_val=fmean(one.labelled_val for one in rounds),
+        labelled_points=fmean(one.labelled_points for one in rounds),
+        clicks=fmean(clicks) if len(clicks) == len(rounds) else None,
         miou=Spread.of([_miou(one) for one in rounds]),
         gain=Spread.of(gains) if gains else None,
         class_iou={name: fmean(one.test_iou[name] or 0 for one in rounds) for name in present},

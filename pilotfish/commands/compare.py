@@ -2,11 +2,14 @@
 
 import json
 import logging
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from jsonargparse import ArgumentParser, Namespace
+from jsonargparse.typing import NonNegativeInt
 
+from pilotfish.active_learning.clicks import HOW_COUNTED
 from pilotfish.active_learning.comparison import CurvePoint, LearningCurve, Spread, summarise
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.errors import InputError
@@ -19,6 +22,9 @@ log = logging.getLogger(__name__)
 _GROUPS = ("data", "model", "active_learning", "trainer")
 _OWN_OPTIONS = ("active_learning.strategy", "active_learning.match", "data.simulate")
 _CONTROL, _MATCHED, _CEILING = "random", "random_matched", "all_labels"
+_IMAGES = "--active_learning.unit=images"
+_POINTS = ("--active_learning.unit=points", "--active_learning.start=null")
+_ALL_MASKS = (_IMAGES, "--active_learning.wrong_share=0")
 _CEILING_STEPS = 3  # times those of a round
 
 
@@ -29,7 +35,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--strategies",
         nargs="+",
         default=["balanced"],
-        help="Names or class paths. Each gets a random control with as many masks in each round.",
+        help="Names or class paths. Each gets a random control with as many labels in each round.",
+    )
+    parser.add_argument(
+        "--points",
+        type=NonNegativeInt,
+        default=0,
+        help="Also run each strategy on points, with this many answers, to compare by clicks.",
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="One run each.")
     parser.add_argument("--ceiling", type=bool, default=True, help="Also train on all labels.")
@@ -64,19 +76,24 @@ def run(args: Namespace) -> None:
         return fitted
 
     controls: dict[str, str] = {}
-    for seed in seeds:
+    units: dict[str, list[str]] = {"": []}  # by the ending of their runs' names
+    if args.points:
+        units = {"": [_IMAGES], "_points": [*_POINTS, f"--active_learning.budget={args.points}"]}
+    for seed, (ending, unit) in product(seeds, units.items()):
         for name in (name for name in dict.fromkeys(args.strategies) if name != _CONTROL):
-            last = fit(name, seed, name)
+            last = fit(own := name + ending, seed, name, *unit)
             # A strategy that sets its own counts needs a control that copies them.
-            controls[name] = _MATCHED if states[name][seed].val_is_pool else _CONTROL
-            if controls[name] == _MATCHED:
-                fit(_MATCHED, seed, _CONTROL, f"--active_learning.match={last.folder}")
-        if _CONTROL in (*args.strategies, *controls.values()):
-            last = fit(_CONTROL, seed, _CONTROL)
+            if getattr(build_strategy(name), "val_is_pool", False):
+                controls[own] = _MATCHED + ending
+                fit(controls[own], seed, _CONTROL, *unit, f"--active_learning.match={last.folder}")
+            else:
+                controls[own] = _CONTROL + ending
+        if _CONTROL in args.strategies or _CONTROL + ending in controls.values():
+            last = fit(_CONTROL + ending, seed, _CONTROL, *unit)
     steps = _CEILING_STEPS * last.settings["active_learning.steps_per_round"]
     for seed in seeds if args.ceiling else ():
         longer = f"--active_learning.steps_per_round={steps}"
-        fit(_CEILING, seed, _CONTROL, "--data.simulate=false", longer)
+        fit(_CEILING, seed, _CONTROL, "--data.simulate=false", longer, *_ALL_MASKS)
 
     runs = {name: [state.rounds for state in own.values()] for name, own in states.items()}
     curves = [summarise(name, own, runs.get(controls.get(name, ""))) for name, own in runs.items()]
@@ -87,6 +104,8 @@ def _fit_options(args: Namespace) -> list[str]:
     given = {f"{group}.{key}": value for group in _GROUPS for key, value in args[group].items()}
     if taken := [option for option in _OWN_OPTIONS if option in given]:
         raise InputError(f"compare sets --{taken[0]} itself. Name strategies with --strategies.")
+    if args.points and given.get("active_learning.unit") == "points":
+        raise InputError("--points compares both units. Leave out --active_learning.unit.")
     if given.setdefault("trainer.devices", 1) != 1:
         raise InputError("compare uses one device. Leave out --trainer.devices.")
     return [
@@ -110,13 +129,20 @@ def _report(output: Path, curves: list[LearningCurve], asking_for_val: set[str])
     strategies = [curve for curve in curves if curve is not ceiling]
     learning.plot_learning_curves(output / "learning_curves.png", strategies, ceiling)
     learning.plot_differences(output / "difference_from_random.png", strategies)
+    learning.plot_clicks(output / "clicks.png", strategies, ceiling)
     learning.plot_class_iou(output / "class_iou.png", curves)
 
-    print(f"\n{'last round':15}{'masks':>8}{'test mIoU':>14}{'above random':>14}")
+    counts = "".join(f"{name:>8}" for name in ("masks", "points", "clicks"))
+    print(f"\n{'last round':22}{counts}{'test mIoU':>14}{'above random':>14}")
     for curve in curves:
         final = curve.final
         masks = final.labelled_train + (final.labelled_val if curve.name in asking_for_val else 0)
-        print(f"{curve.name:15}{masks:8.0f}{_percent(final.miou):>14}{_percent(final.gain):>14}")
+        clicks = "" if final.clicks is None else round(final.clicks)
+        print(
+            f"{curve.name:22}{masks:8.0f}{final.labelled_points:8.0f}{clicks:>8}"
+            f"{_percent(final.miou):>14}{_percent(final.gain):>14}"
+        )
+    print(HOW_COUNTED)
     print(f"Means and standard deviations over seeds. The table and plots are in {output}")
 
 
@@ -130,6 +156,8 @@ def _columns(point: CurvePoint) -> dict[str, float | None]:
         "above_random": point.gain.mean if point.gain else None,
         "above_random_std": point.gain.std if point.gain else None,
         **{f"test_iou_{name}": iou for name, iou in point.class_iou.items()},
+        "labelled_points": point.labelled_points,
+        "clicks": point.clicks,
     }
 
 

@@ -331,7 +331,7 @@ def test_compare_pairs_seeds_with_controls_and_resumes(cli, root, run):
     assert float(last["above_random_std"]) == pytest.approx(gains.std(ddof=1))
     assert rows["threshold", "1"]["labelled_val"] == rows["random_matched", "1"]["labelled_val"]
     assert rows["all_labels", "1"]["labelled_train"] == "24"
-    assert len(list(run.glob("*.png"))) == 3
+    assert len(list(run.glob("*.png"))) == 4
     assert "Round 1" not in cli("compare", *options).stderr
 
 

@@ -275,3 +275,16 @@ def test_bad_options_are_named(fit):
     assert "points are counted" in fit("--active_learning.budget=0.5", check=False).stderr
     fit("--active_learning.rounds=1")
     assert "unit" in fit("--active_learning.unit=images", check=False).stderr
+
+
+def test_compare_puts_points_and_masks_on_one_scale(cli, root, run):
+    options = [*TINY, "--data.root", root, "--output", run, "--active_learning.rounds=2"]
+    options += ["--seeds", 0, "--points", 40, "--trainer.logger=false"]
+    printed = cli("compare", *options).stdout
+    assert "A point is one click. A mask is the vertices" in printed
+    last = {row["strategy"]: row for row in table(run / "compare.csv")}
+    assert [last[name]["clicks"] for name in ("balanced_points", "random_points")] == ["40", "40"]
+    assert 9 * 3 < float(last["balanced"]["clicks"]) < float(last["all_labels"]["clicks"])
+    gain = float(last["balanced_points"]["test_miou"]) - float(last["random_points"]["test_miou"])
+    assert float(last["balanced_points"]["above_random"]) == pytest.approx(gain)
+    assert Image.open(run / "clicks.png").width == 700

@@ -11,7 +11,6 @@ from pilotfish.utils.ranks import on_rank_zero
 
 _LEARNT_AREA = 0.01  # of one labelled image at least
 _DIVERSE = "Part of a diverse first batch."
-_EDGE = 0.5
 _SHORTLIST = 8  # times the points that are wanted
 _FIRST_SHORTLIST = 16
 
@@ -40,7 +39,11 @@ class Balanced:
         return Selection(tuple(queries))
 
     def select_points(self, pool: PointPool, count: int) -> Selection:
-        """k-means++ seeding in feature space, among the spots whose answer is worth most."""
+        """k-means++ seeding in feature space, among the spots whose answer is worth most.
+
+        That is where the mean of the passes has two classes level, more so if they are rare, and
+        less on an edge, where a person could not say which side is meant.
+        """
         spots, rng = pool.candidates, np.random.default_rng(pool.loop.round_seed(0))
         if pool.loop.number == 1:
             few = [spots[i] for i in rng.permutation(len(spots))[: _FIRST_SHORTLIST * count]]
@@ -48,8 +51,9 @@ class Balanced:
             return Selection(tuple(Query(few[i].id, _DIVERSE) for i in picks))
         scores = pool.score(spots)
         shares, information = scores.class_area, scores.mutual_information
+        second, first = np.sort(shares, 1)[:, -2:].T
         rarity = shares @ shares.mean(0).clip(1e-6) ** -0.5
-        worth = information * rarity * (1 - pool.edges).clip(0) ** _EDGE
+        worth = (1 - first + second) * rarity * np.sqrt((1 - pool.edges).clip(0))
         best = np.argsort(-worth, kind="stable")[: _SHORTLIST * count]
         picks = best[_spread(scores.class_features[best, 0], worth[best], count, rng)]
         # A reason that named the model's guess would sway the answer.

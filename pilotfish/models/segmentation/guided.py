@@ -10,10 +10,10 @@ from pilotfish.models.segmentation.base import resize
 from pilotfish.models.segmentation.pooling import average_pool
 
 _CELLS = 4  # along the side of a patch
-_REACHES = (4, 2, 1)  # in cells
+_REACHES = (3, 2, 1)  # in cells
 _SWEEPS = 2
-_TOLERANCE = 0.1  # of a cell's mean squared difference in colour from its neighbours
-_NOISE = 4e-3  # in the same unit, that of normalised images
+_TOLERANCE = 0.05  # of a cell's mean squared difference in colour from its neighbours
+_NOISE = 2e-3  # in the same unit, that of normalised images
 
 
 def follow_colours(logits: Tensor, images: Tensor) -> Tensor:
