@@ -11,6 +11,7 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -84,7 +85,7 @@ def main() -> None:
                 assert server.stdout
                 drive(re.findall(r"http://\S+", server.stdout.readline())[0], args.answers)
             finally:
-                server.terminate()
+                server.send_signal(signal.SIGINT)  # which ends its training too
         print(f"{len(PointStore(root).points())} of {2 * args.answers} answers are on disk")
 
 
@@ -102,7 +103,6 @@ def drive(address: str, answers: int) -> None:
         time_answers(page, answers, "While training")
         if not page.locator("#running .job").count():
             raise SystemExit("The training ended before the answers did.")
-        page.evaluate("fetch('/api/jobs/fit/stop', { method: 'POST' })")
 
 
 if __name__ == "__main__":

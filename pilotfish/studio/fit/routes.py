@@ -10,6 +10,8 @@ from pydantic import PositiveInt
 
 from pilotfish.annotations.base import hex_colour
 from pilotfish.datasets.changes import last_change, undo_change
+from pilotfish.datasets.class_files import read_classes
+from pilotfish.datasets.ignored import read_regions
 from pilotfish.studio.app import Studio
 from pilotfish.studio.fit import classes, dives, masks, progress, questions
 from pilotfish.studio.fit.session import Session, stamp
@@ -32,7 +34,7 @@ def opened(folder: Path, studio: Studio) -> Iterator[APIRouter]:
     @api.get("/state")
     def state() -> dict[str, Any]:
         now = session.now()
-        known, has_model = now.dataset.classes, session.run.checkpoint.is_file()
+        known, has_model = read_classes(session.root), session.run.checkpoint.is_file()
         return {
             "unit": now.state.unit,
             "isSimulation": now.state.simulation,
@@ -44,7 +46,7 @@ def opened(folder: Path, studio: Studio) -> Iterator[APIRouter]:
                 for name, colour in zip(known.names, known.colours, strict=True)
             ],
             "background": known.background,
-            "regions": now.dataset.regions,
+            "regions": read_regions(session.root),
             "tally": session.questions.tally(),
             "lastChange": last_change(session.root),
         }

@@ -39,7 +39,11 @@ class Snapshot:
 
     run: ActiveLearningRun
     state: PoolState
-    dataset: Dataset
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """Listing a large pool takes long enough to delay an answer, so questions do without."""
+        return open_dataset(self.state.root)
 
     @cached_property
     def request(self) -> Request | None:
@@ -88,7 +92,7 @@ class Session:
             if not self._held or self._held[0] != at:
                 state = self.run.state
                 assert state is not None
-                self._held = at, Snapshot(self.run, state, open_dataset(self.root))
+                self._held = at, Snapshot(self.run, state)
             return self._held[1]
 
     def changed(self) -> None:
