@@ -16,6 +16,7 @@ from pilotfish.datasets.dataset import Dataset, Sample, Split, open_dataset
 from pilotfish.datasets.points import Point
 from pilotfish.errors import InputError, on_command_line
 from pilotfish.models.segmentation.batches import TrainingBatch, TrainingBatches
+from pilotfish.models.segmentation.late_classes import leeway_logits
 from pilotfish.models.segmentation.own_module import ModuleNetwork
 from pilotfish.models.segmentation.patch_batches import PatchBatch, PatchBatches
 from pilotfish.models.segmentation.runner import Runner
@@ -94,6 +95,7 @@ class PoolData(LightningDataModule):
         """Make these masks and points the training set of the next epoch."""
         shape, self._runner, dataset = (self.steps, self.batch_size), runner, self.dataset
         groups = group_points(dataset, points)
+        self.leeway = leeway_logits(dataset, masked, groups)
         if runner.network.per_patch:
             self.batches = PatchBatches(dataset, masked, groups, runner, shape, seed)
             return

@@ -105,19 +105,22 @@ class Segmenter(StoredSegmenter):
 
     def loss(self, batch: TrainingBatch | PatchBatch) -> Tensor:
         """The loss of a batch, which skips the trunk if it brings the trunk's features."""
+        leeway = None
+        if batch.unknown is not None:
+            leeway = batch.unknown * self.data.leeway.to(batch.unknown.device)
         if isinstance(batch, PatchBatch):
             with self.runner.autocast():
                 logits = self.network.head([batch.features])
-            return segmentation_loss(logits, batch.masks, batch.unknown)
+            return segmentation_loss(logits, batch.masks, leeway)
         network, images = self.network, self.runner.normalise(batch.pixels)
         with self.runner.autocast():
             features = network.trunk(images) if batch.features is None else [batch.features]
             logits = network.refine(network.head(features), images)
         if batch.sparse is None:
-            return segmentation_loss(logits, batch.masks, batch.unknown)
+            return segmentation_loss(logits, batch.masks, leeway)
         # Apart, or a point's few pixels would count for nothing beside a mask's.
         points, masks = (
-            segmentation_loss(logits, batch.masks.where(own[:, None, None], IGNORE), batch.unknown)
+            segmentation_loss(logits, batch.masks.where(own[:, None, None], IGNORE), leeway)
             for own in (batch.sparse, ~batch.sparse)
         )
         return masks.lerp(points, batch.sparse.float().mean())

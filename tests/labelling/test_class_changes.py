@@ -8,6 +8,7 @@ from pilotfish.datasets.points import Point, PointStore
 from pilotfish.labelling.package import RequestedImage
 from pilotfish.labelling.request import write_request
 from pilotfish.labelling.storing import record_labels
+from pilotfish.models.segmentation.late_classes import leeway_logits
 from pilotfish.models.segmentation.loss import segmentation_loss
 from pilotfish.models.segmentation.spots import group_points
 from tests.labelling import tools
@@ -65,11 +66,21 @@ def test_so_are_masks_that_come_later_from_a_tool_without_the_class(cli, root, t
     assert not any(unknown(root).values())
 
 
-def test_the_loss_hardly_minds_a_later_class_in_an_older_mask():
-    logits = torch.tensor([3.0, -5, 4.5]).view(1, 3, 1, 1).expand(1, 3, 8, 8)
+def test_older_labels_hold_a_class_back_only_until_newer_ones_say_where_it_is_not(root):
+    def cost():
+        dataset = open_dataset(root)
+        points = group_points(dataset, PointStore(root).points().values())
+        leeway = leeway_logits(dataset, dataset.with_masks, points)
+        silent = torch.from_numpy(dataset.unknown_classes(dataset.train[0]))
+        return segmentation_loss(logits, background, (leeway * silent)[None])
+
+    logits = torch.tensor([3.0, -5, -5, 12]).view(1, 4, 1, 1).expand(1, 4, 8, 8)
     background = torch.zeros(1, 8, 8, dtype=torch.uint8)
-    assert segmentation_loss(logits, background) > 2
-    assert segmentation_loss(logits, background, torch.tensor([[False, False, True]])) < 0.1
+    pilotfish.add_class(root, "anode")
+    PointStore(root).add(Point("train/c.jpg", x, 8, "anode") for x in range(30))
+    assert 1 < cost() < segmentation_loss(logits, background) - 4
+    PointStore(root).add(Point("train/c.jpg", x, 9, "pipe") for x in range(30))
+    assert cost() < 0.02
 
 
 def test_after_a_rename_points_colours_and_old_exports_follow(cli, root, tmp_path):

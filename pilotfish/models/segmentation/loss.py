@@ -6,21 +6,18 @@ from torch.nn import functional
 
 from pilotfish.datasets.classes import IGNORE
 
-# How far a class may outscore the label, in a mask that is older than the class, at little cost.
-# With no limit, a class that has only a few examples would be free to claim every pixel.
-_UNKNOWN_LOGITS = 5.0
 
-
-def segmentation_loss(logits: Tensor, masks: Tensor, unknown: Tensor | None = None) -> Tensor:
+def segmentation_loss(logits: Tensor, masks: Tensor, leeway: Tensor | None = None) -> Tensor:
     """Cross-entropy plus soft Dice, under which a rare class counts as much as a common one.
 
     Args:
         logits: ``(N, classes, h, w)``.
         masks: uint8 ``(N, H, W)``, which are sampled at the logits' resolution.
-        unknown: bool ``(N, classes)``: the classes that each mask is silent about.
+        leeway: ``(N, classes)``: by how many logits each class may outscore a mask's labels. That
+            is 0 but for classes that the mask is older than.
     """
-    if unknown is not None:
-        logits = logits.float() - _UNKNOWN_LOGITS * unknown[:, :, None, None]
+    if leeway is not None:
+        logits = logits.float() - leeway[:, :, None, None]
     classes = logits.shape[1]
     masks = functional.interpolate(
         masks[:, None], logits.shape[-2:], mode="nearest-exact"
