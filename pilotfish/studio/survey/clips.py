@@ -15,6 +15,7 @@ from pilotfish.studio.survey.views import SourceView
 
 _SIZE = 384, 288
 _CLIP_S, _STEP_S = 1.2, 0.1
+_FIRST_MS = 400  # a near miss is in its box only then
 _ROOM = 2.2  # the picture's height, in lengths of the animal
 
 
@@ -43,7 +44,9 @@ def near_miss_clip(view: SourceView, frame: int, box: Box) -> bytes:
     def draw(canvas: np.ndarray, region: Box, _: int) -> None:
         zoom = canvas.shape[1] / region.width
         corners = np.multiply(box.padded(4 / zoom).shifted(-region.x, -region.y).corners, zoom)
-        cv2.rectangle(canvas, *corners.astype(int).reshape(2, 2).tolist(), (255, 255, 255))
+        start, stop = corners.astype(int).reshape(2, 2).tolist()
+        cv2.rectangle(canvas, start, stop, (0, 0, 0), 3)  # so that it shows on foam too
+        cv2.rectangle(canvas, start, stop, (255, 255, 255))
 
     return _clip(view, _spaced(times_s, times_s[frame]).tolist(), [box], draw)
 
@@ -70,7 +73,8 @@ def _clip(
             draw(canvas := resize(frame.crop(region), size), region, frame.index)
             pictures.append(Image.fromarray(canvas))
     step_ms = 1000 * (source.times_s[frames[-1]] - source.times_s[frames[0]]) / len(frames)
-    options = {"duration": round(step_ms), "loop": 0, "quality": 80, "method": 0, "kmax": 1}
+    durations = [_FIRST_MS] + [round(step_ms)] * (len(pictures) - 1)
+    options = {"duration": durations, "loop": 0, "quality": 80, "method": 0, "kmax": 1}
     pictures[0].save(
         webp := io.BytesIO(), "WEBP", save_all=True, append_images=pictures[1:], **options
     )

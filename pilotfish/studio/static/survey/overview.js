@@ -58,7 +58,7 @@ function open(element) {
     const big = (value, text) => h("div", null, h("b", null, value), text);
     fill(head,
       big(done.length < all.length ? `${done.length} of ${all.length}` : all.length, all.length === 1 ? "source" : "sources"),
-      seconds > 0 && big(clock(seconds), "minutes of video"),
+      seconds > 0 && big(clock(seconds), "of video"),
       big(everything.filter(isShown).length, "tracks"), big(undecided, "to check"), h(".spacer"),
       button("Facts for metres", () => askFacts(only ?? ""), { key: "F" }),
       button("Sort tracks", () => go("sort"), { key: "Enter", kind: undecided ? "primary" : null }));

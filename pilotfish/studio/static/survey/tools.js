@@ -3,7 +3,7 @@ import { post } from "../api.js";
 import { h } from "../dom.js";
 import { toast } from "../notices.js";
 import { Outlining } from "../outlining.js";
-import { leaving } from "./actions.js";
+import { browsing, leaving } from "./actions.js";
 import { Measuring } from "./measuring.js";
 import { edit } from "./store.js";
 
@@ -36,6 +36,7 @@ export function outlining(watch, card) {
       saving(title, () => save(true)),
       card && isVideo && { keys: ["o"], label: "save this frame only", title: "This frame only", group: "Then", run: () => save(false) },
       ...leaving(watch, "Then"),
+      ...(card || tool.isStarted ? [] : browsing(watch).filter((action) => ["v", "n"].includes(action?.keys?.[0]))),
     ],
   });
 }
