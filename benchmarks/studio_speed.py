@@ -7,12 +7,10 @@ Times are taken in Chromium, from the key or click to the picture that shows its
 """
 
 import argparse
-import os
 import shutil
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -66,7 +64,9 @@ def long_run(work: Path, minutes: float, clip_s: float) -> Path:
     (source,), rng = find_sources(work / "long.mp4"), np.random.default_rng(0)
     ids = range(1, 4 * -(-count // (_EVERY_S * FPS)) + 1)
     tracked = TrackedSource.of(source, {n: round(rng.uniform(0.55, 1), 2) for n in ids})
-    SourceResult(work / "run/long").write(replace(tracked, labels=dict.fromkeys(ids, "shark")), masks())
+    SourceResult(work / "run/long").write(
+        replace(tracked, labels=dict.fromkeys(ids, "shark")), masks()
+    )
     TrackingRun(work / "run").record({"model.target": "shark"})
     pilotfish("measure", work / "run", "--biometrics.overlay=false")
     return work / "run"
@@ -81,7 +81,11 @@ def _repeat(clip: Path, path: Path, length: int, count: int) -> None:
                 copy = out.streams.video[0] if first else out.add_stream_from_template(stream)
                 shift = round(first / FPS / stream.time_base)
                 for packet in (packet for packet in given.demux(stream) if packet.size):
-                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, copy
+                    packet.pts, packet.dts, packet.stream = (
+                        packet.pts + shift,
+                        packet.dts + shift,
+                        copy,
+                    )
                     out.mux(packet)
 
 
@@ -116,11 +120,17 @@ def in_the_browser(run: Path, repeats: int) -> None:
         page.get_by_role("link", name="Watch").click()
         page.wait_for_selector(".place:not(:empty)")
         time.sleep(repeats / 2)  # in which a person finds their way, and SAM 2 loads
-        strip, last, seconds = page.locator(".timeline").bounding_box(), len(result.source.times_s) - 1, []
+        strip, last, seconds = (
+            page.locator(".timeline").bounding_box(),
+            len(result.source.times_s) - 1,
+            [],
+        )
         for x in rng.integers(strip["x"] + 1, strip["x"] + strip["width"], repeats).tolist():
             frame = round((x - strip["x"]) / strip["width"] * last)
             until = ", ".join(f"canvas[data-frame='{frame + off}']" for off in (-1, 0, 1))
-            seconds.append(waited_s(page, partial(page.mouse.click, x, strip["y"] + 4), "pointerdown", until))
+            seconds.append(
+                waited_s(page, partial(page.mouse.click, x, strip["y"] + 4), "pointerdown", until)
+            )
         report("A seek", seconds)
 
         page.goto(f"{address.partition('?')[0]}#watch?source=long.mp4&frame=0")
@@ -139,9 +149,15 @@ def in_the_browser(run: Path, repeats: int) -> None:
             page.wait_for_selector(f".place:text('frame {frame}')")
             page.keyboard.press("a")
             patch = result.frame_masks(frame)[0].patch
-            for times, place in zip([firsts, laters, laters], spread_points(patch.mask), strict=False):
+            for times, place in zip(
+                [firsts, laters, laters], spread_points(patch.mask), strict=False
+            ):
                 spot = on_picture(page, patch.x + place[1], patch.y + place[0])
-                times.append(waited_s(page, partial(page.mouse.click, *spot), "pointerup", ".viewer:not(.busy)"))
+                times.append(
+                    waited_s(
+                        page, partial(page.mouse.click, *spot), "pointerup", ".viewer:not(.busy)"
+                    )
+                )
         report("A first SAM 2 click in a frame", firsts)
         report("A later one", laters)
 
@@ -156,7 +172,9 @@ def main() -> None:
     work = args.work.resolve()
     shutil.rmtree(work / "reviewed", ignore_errors=True)
     run = shutil.copytree(long_run(work, args.minutes, args.clip_s), work / "reviewed")
-    report("pilotfish review drop", [pilotfish("review", run, "drop", n).seconds for n in (1, 2, 3)])
+    report(
+        "pilotfish review drop", [pilotfish("review", run, "drop", n).seconds for n in (1, 2, 3)]
+    )
     for _ in range(3):
         pilotfish("review", run, "undo")
     in_the_browser(run, args.repeats)

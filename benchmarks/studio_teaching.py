@@ -52,7 +52,7 @@ def spread(photos: Sequence[samples.Photo]) -> list[samples.Photo]:
 
 
 def check(page: Page, run: pilotfish.TrackingRun, photo: samples.Photo, left: int) -> int:
-    """Correct one photo and mark it as checked, if that many inputs are left. Returns those used."""
+    """Correct one photo and mark it as checked, if enough inputs are left. Returns those used."""
     masks = masks_of(run, photo)
     matched = pairs(photo.boxes, list(masks))
     false = [patch for box, patch in masks.items() if all(box != hit for _, hit in matched)]

@@ -1,8 +1,9 @@
 """Interactive segmentation: SAM 2's mask for a person's clicks and box, at the scale that fits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from math import dist
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ import cv2
 import numpy as np
 import torch
 from sam2.utils.amg import calculate_stability_score
+from scipy import ndimage
+from skimage.segmentation import watershed
 
 from pilotfish.errors import InputError
 from pilotfish.geometry import Box, Patch, spread_points
@@ -105,8 +108,12 @@ class PromptOutliner:
             window = Window.square(extent, _ROOM)
         else:
             window = self._window_for(prompt, view or self._whole)
+        answer = self._best(prompt, window)
+        if answer.is_cut and not prompt.box and (earlier or len(prompt.clicks) > 1):
+            wider = self._best(prompt, grown := window.moved(0, 0, _ROOM))  # it was only a part
+            answer, window = (answer, window) if wider.is_cut else (wider, grown)
         self._last = start, window
-        return self._best(prompt, window).patch
+        return answer.patch
 
     def _window_for(self, prompt: Prompt, view: Box) -> Window:
         """Clicks do not say how large the animal is: find a window that holds it, then close in."""
@@ -124,6 +131,8 @@ class PromptOutliner:
 
     def _best(self, prompt: Prompt, window: Window) -> _Answer:
         """Of SAM's answers, one that obeys the clicks, is whole and is sure."""
+        if prompt.earlier:  # or SAM would be held to the very mask that is wrong
+            prompt = replace(prompt, earlier=_without_unwanted(prompt.earlier, prompt.clicks))
         answers, target = list[tuple[np.ndarray, float]](), prompt.box
         for points in _queries(prompt):
             places = [window.locate(Box(x, y, 0, 0)).centre for x, y, _ in points]
@@ -143,7 +152,8 @@ class PromptOutliner:
             merit += patch.box.iou(target) if target else 0
             merit += patch.iou(prompt.earlier) if prompt.earlier else 0
             judged.append(_Answer(patch, merit - 0.5 * is_cut - 9 * (not patch.area), is_cut))
-        return max(judged, key=lambda answer: answer.merit)
+        best = max(judged, key=lambda answer: answer.merit)
+        return replace(best, patch=_without_unwanted(best.patch, prompt.clicks))
 
 
 def _queries(prompt: Prompt) -> list[list[tuple[float, float, int]]]:
@@ -153,11 +163,29 @@ def _queries(prompt: Prompt) -> list[list[tuple[float, float, int]]]:
     corners = [(box.x, box.y, TOP_LEFT), (box.right, box.bottom, BOTTOM_RIGHT)]
     if not (earlier := prompt.earlier):
         return [corners + points if prompt.box else [*points, (0, 0, PADDING)]]
-    # A part that is to go would be kept by the box, so the mask is also given as its far side.
-    inner = [(earlier.x + x, earlier.y + y) for y, x in spread_points(earlier.mask)]
-    unwanted = [complex(x, y) for x, y, inside in prompt.clicks if not inside]
-    anchor = max(inner, key=lambda p: min((abs(complex(*p) - u) for u in unwanted), default=0))
-    return [corners + points, [(*anchor, INSIDE), *points, (0, 0, PADDING)]]
+    inner = [(earlier.x + x, earlier.y + y, INSIDE) for y, x in spread_points(earlier.mask, 2)]
+    return [corners + points, [*inner, *points, (0, 0, PADDING)]]
+
+
+def _without_unwanted(mask: Patch, clicks: Sequence[Click]) -> Patch:
+    """A mask less the parts that negative clicks lie in, which end where the mask is narrow.
+
+    This is a watershed on the distance from its edge. The rest grows from the positive clicks, or
+    if there are none, from the thick place that is furthest from the negative ones.
+    """
+    held = [(int(y) - mask.y, int(x) - mask.x, own) for x, y, own in clicks if mask.holds(x, y)]
+    if not (unwanted := [(row, column) for row, column, own in held if not own]):
+        return mask
+    wanted = [(row, column) for row, column, own in held if own] or [
+        max(spread_points(mask.mask), key=lambda at: min(dist(at, other) for other in unwanted))
+    ]
+    markers = np.zeros(mask.mask.shape, np.int16)
+    for label, places in enumerate((wanted, unwanted), 1):
+        markers[tuple(zip(*places, strict=True))] = label
+    depth = ndimage.distance_transform_edt(np.pad(mask.mask, 1))[1:-1, 1:-1]
+    parts = watershed(-depth, markers, mask=mask.mask)
+    rest = Patch.from_mask(mask.mask & (parts != 2), mask.x, mask.y)
+    return rest if rest.area else mask
 
 
 def _holds(window: Window, box: Box) -> bool:

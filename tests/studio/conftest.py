@@ -3,22 +3,14 @@
 import re
 import shutil
 import subprocess
-import sys
 from dataclasses import dataclass
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 import pilotfish
+from benchmarks.browser import QUIET, chromium, start_studio
 from tests.studio.runs import video_run
-
-_QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 
 
 @dataclass
@@ -34,11 +26,9 @@ class Server:
 
 
 def start_server(run, port=0):
-    command = [sys.executable, "-m", "pilotfish", "studio", run, "--no-browser", f"--port={port}"]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-    found = re.search(r"http://127.0.0.1:(\d+)/\?token=(\S+)", process.stdout.readline())
-    assert found, "the studio did not start"
-    return Server(process, found[0], int(found[1]), found[2])
+    process, address = start_studio(run, port)
+    found = re.fullmatch(r"http://127.0.0.1:(\d+)/\?token=(\S+)", address)
+    return Server(process, address, int(found[1]), found[2])
 
 
 @pytest.fixture
@@ -58,13 +48,11 @@ def serve():
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not chromium():
         pytest.skip("there is no chromium on the PATH; on Debian, apt-get install chromium")
-    from playwright.sync_api import expect, sync_playwright
-
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+        yield playwright.chromium.launch(executable_path=chromium(), args=QUIET)
 
 
 @pytest.fixture
@@ -80,14 +68,6 @@ def page(browser):
     yield context.new_page()
     context.close()
     assert not faults
-
-
-def on_picture(page, x, y):
-    """Where a pixel of the viewer's frame is on the page."""
-    canvas = page.locator(".viewer canvas[data-frame]")
-    left, top, scale = map(float, canvas.get_attribute("data-placing").split())
-    box = canvas.bounding_box()
-    return box["x"] + left + x * scale, box["y"] + top + y * scale
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import pilotfish
+from benchmarks.browser import on_picture
 from pilotfish.cli import main
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.datasets.points import Point, PointStore, split_point_id
@@ -16,7 +17,6 @@ from pilotfish.synthetic.inspection import CLASS_NAMES
 from pilotfish.synthetic.pipeline import write_survey_video
 from tests.jobs.test_active_learning import TINY
 from tests.labelling import tools
-from tests.studio.conftest import on_picture
 
 POINTS = [
     "--active_learning.unit=points",

@@ -9,21 +9,11 @@ import pytest
 from playwright.sync_api import expect
 
 import pilotfish
+from benchmarks.browser import on_picture, stored
 from pilotfish.geometry import Patch
 from pilotfish.runs.tracks import TrackMask
 from tests.biometrics.runs import swimmer, write_run
-from tests.studio.conftest import on_picture
 from tests.studio.runs import BAY, ROCK, photo_run, true_masks
-
-
-def stored(page, *keys):
-    """Press keys, and wait until the server has answered the change that the last one makes."""
-    for key in keys[:-1]:
-        page.keyboard.press(key)
-    with page.expect_response(lambda one: one.url.endswith(("/edit?", "/undo?", "/facts?"))) as got:
-        page.keyboard.press(keys[-1])
-    assert got.value.ok, got.value.text()
-    page.evaluate("new Promise(requestAnimationFrame)")
 
 
 def watch(page, server, frame, track="", source="bay.mp4"):
