@@ -20,6 +20,7 @@ demo: .venv/installed
 	@echo
 	@echo "Tracks:          runs/demo/flair/report.html and tracks.csv"
 	@echo "Learning curve:  runs/demo/active_learning/rounds.csv"
+	@echo "In the browser:  $(BIN)/pilotfish studio runs/demo/flair"
 	@echo "Both:            $(BIN)/tensorboard --logdir runs/demo"
 
 test: .venv/installed

@@ -73,9 +73,9 @@ def run(args: Namespace) -> None:
     elif args.format in ("dataset", "prelabels"):
         _export_frames(tracking, args.format == "prelabels", output, args.frames_per_s)
     else:
-        from pilotfish.reports.exports import EXPORTERS
+        from pilotfish.reports.exports import export
 
-        EXPORTERS[args.format](source, output)
+        export(args.format, source, output)
         print(f"Wrote {output}")
 
 

@@ -65,10 +65,11 @@ def _frames(
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """The name, pixels and mask of one source's sampled frames."""
     tracked, folder = result.source, result.folder
-    by_frame = groupby(result.reviewed_masks(), lambda record: record.frame)
+    reviewed = result.reviewed()  # once, as the review may go on meanwhile
+    by_frame = groupby(result.reviewed_masks(reviewed), lambda record: record.frame)
     # Sampling the frames that have an animal, rather than all, keeps even the shortest track.
     guessed: Counter[int] = Counter()
-    for record in result.reviewed_masks():
+    for record in result.reviewed_masks(reviewed):
         if record.patch.area:
             guessed[record.frame] += record.interpolated
     if not guessed:

@@ -38,6 +38,20 @@ EXPORTERS = {
 }
 
 
+def export(kind: str, run: Path, output: Path) -> None:
+    """Write one of `EXPORTERS`, and again if the review changes meanwhile, as in the studio."""
+    tracking = TrackingRun.open(run)
+    while True:
+        before = tracking.history.changes
+        try:
+            EXPORTERS[kind](run, output)
+        except Exception:
+            if tracking.history.changes == before:
+                raise
+        if tracking.history.changes == before:
+            return
+
+
 def _annotations(
     measured: MeasuredSource, categories: dict[int, int]
 ) -> Iterator[tuple[coco.Fields, list[coco.Fields]]]:
@@ -45,6 +59,7 @@ def _annotations(
     source, frames, columns = measured.source, measured.frames(), ["length_px", "length_m"]
     keys = zip(frames["frame"], frames["track_id"], strict=True)
     lengths = dict(zip(keys, frames[columns].to_numpy().tolist(), strict=True))
+    names = {row["track_id"]: row.get("individual") for row in measured.summary.tracks}
     shown = (mask for mask in measured.result.reviewed_masks() if mask.patch.area)
     for frame, masks in groupby(shown, lambda mask: mask.frame):
         size = {"width": source.width, "height": source.height}
@@ -60,8 +75,9 @@ def _annotations(
                     "area": mask.patch.area,
                     "iscrowd": 0,
                     "attributes": {"track_id": mask.track_id}
+                    | ({"individual": name} if (name := names[mask.track_id]) else {})
                     | ({"interpolated": True} if mask.interpolated else {})
-                    | {name: value for name, value in own if np.isfinite(value)},
+                    | {column: value for column, value in own if np.isfinite(value)},
                 }
             )
         yield {"file_name": measured.image(frame), **size, **origin}, objects

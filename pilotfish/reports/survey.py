@@ -10,7 +10,7 @@ from pilotfish.biometrics.flight import survey_of
 from pilotfish.biometrics.missing import missing_facts
 from pilotfish.biometrics.per_video import SurveySettings
 from pilotfish.biometrics.settings import Settings
-from pilotfish.errors import spelled
+from pilotfish.errors import on_command_line, spelled
 from pilotfish.reports.source_tables import stored_summary, update_source
 from pilotfish.reports.survey_tables import SurveyTables
 from pilotfish.reports.tracks_report import write_report
@@ -18,6 +18,7 @@ from pilotfish.runs.measurements import Summary
 from pilotfish.runs.results import SourceResult
 from pilotfish.runs.tracking import REPORT_FILE, TRACKS_FILE, TrackingRun
 from pilotfish.utils.progress import progress
+from pilotfish.utils.shell import quoted
 from pilotfish.utils.wording import some_of
 
 logger = logging.getLogger(__name__)
@@ -144,9 +145,10 @@ def announce(run: TrackingRun, summaries: Summaries) -> None:
         )
     tracks = [row for summary in summaries.values() for row in summary.tracks]
     logger.info(
-        "Tracks: %d, with a length in metres: %d. The table is %s; check it in %s",
+        "Tracks: %d, with a length in metres: %d. The table is %s; check it in %s%s",
         len(tracks),
         sum("length_m" in row for row in tracks),
         run.folder / TRACKS_FILE,
         run.folder / REPORT_FILE,
+        f", or correct it with:\n  {quoted('pilotfish', 'studio', run.folder)}" * on_command_line(),
     )

@@ -50,4 +50,5 @@ def write_report(
         sketches=sketches,
         plot=plot,
         review=review,
+        studio=quoted("pilotfish", "studio", str(folder)),
     )

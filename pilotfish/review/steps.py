@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import reduce
+from time import time_ns
 from typing import Any
 
 from pilotfish.biometrics.flight import open_survey, survey_of
@@ -22,7 +23,9 @@ class Draft:
     """New edits by their step's number, each checked against the review with those before it."""
 
     def __init__(self, run: TrackingRun, each_alone: bool) -> None:
-        self.run, self._each_alone, self._first = run, each_alone, run.history.changes + 1
+        self.run, self._each_alone = run, each_alone
+        # By the clock, so that they differ from those of edits that came from another run.
+        self._first = max([time_ns() // 1000, *(one.number + 1 for one in run.history.steps[-1:])])
         self.steps: dict[int, list[tuple[SourceResult, Edit]]] = {}
         self.states: dict[SourceResult, ReviewedShapes] = {}
         self.settings: dict[str, Any] = {}
@@ -99,7 +102,7 @@ def note_change(run: TrackingRun, sources: Sequence[str], steps: list[Step] | No
     """Before edits are written, within the `review_lock`: mark their sources' tables as behind."""
     history = run.history
     steps = history.steps if steps is None else steps
-    changes = max([history.changes + 1, *(one.number for one in steps[-1:])])
+    changes = history.changes + 1
     unmeasured = history.unmeasured | dict.fromkeys(sources, changes)
     run.write_history(replace(history, changes=changes, steps=steps, unmeasured=unmeasured))
 

@@ -9,6 +9,7 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+import pandas as pd
 
 from pilotfish.biometrics.reviewed import ReviewedShapes
 from pilotfish.biometrics.shapes import head_first
@@ -23,6 +24,8 @@ from pilotfish.runs.results import SourceResult
 from pilotfish.runs.tracking import TrackingRun
 
 Json = dict[str, Any]
+_PLOTTED = ["track_id", "frame", "tail_offset_px", "length_px", "length_m", "good"]
+_OF_A_SUMMARY: Json = {"effort": {}, "missing": [], "notes": [], "facts": {}, "flight_path": []}
 _OPEN_SOURCES = 4  # whose shapes and pictures stay in memory
 
 
@@ -48,9 +51,17 @@ class SourceView:
     def summary(self) -> Summary | None:
         return self.result.measured.summary()
 
+    @cached_property
+    def frames(self) -> pd.DataFrame:
+        """The columns of `frames.csv` that are plotted."""
+        if not self.result.frames_path.exists():
+            return pd.DataFrame(columns=_PLOTTED)
+        table = pd.read_csv(self.result.frames_path, usecols=lambda name: name in _PLOTTED)
+        return table.reindex(columns=_PLOTTED)
+
     def close(self) -> None:
         """Free what can be read again."""
-        for name in ("state", "summary"):
+        for name in ("state", "summary", "frames"):
             vars(self).pop(name, None)
         self._lines = {}
 
@@ -145,9 +156,6 @@ class SourceView:
         """A near miss keeps its place in the gallery when it becomes a track."""
         assert added.box
         return f"{self.name}/{added.other}/{[round(value) for value in added.box.corners]}"
-
-
-_OF_A_SUMMARY: Json = {"effort": {}, "missing": [], "notes": [], "facts": {}, "flight_path": []}
 
 
 class SourceViews:

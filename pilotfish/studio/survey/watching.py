@@ -1,14 +1,12 @@
 """The routes that show a source: its frames, what lies over them, and a track's signals."""
 
 import base64
-import csv
 import threading
 from dataclasses import astuple
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
-from pilotfish.biometrics.frame_table import FRAME_COLUMNS
 from pilotfish.errors import InputError
 from pilotfish.geometry import Box
 from pilotfish.studio.app import Studio
@@ -17,7 +15,6 @@ from pilotfish.studio.pictures import View, outlines, picture
 from pilotfish.studio.survey.clips import near_miss_clip, track_clip
 from pilotfish.studio.survey.views import Json, SourceViews
 
-_SERIES = "frame", "tail_offset_px", "length_px", "length_m"
 _KEPT = {"Cache-Control": "private, max-age=86400"}  # the address changes with the masks
 
 
@@ -59,11 +56,10 @@ def routes(views: SourceViews, studio: Studio) -> APIRouter:
 
     @router.get("/series")
     def series(source: str, track: int) -> JSONResponse:
-        """Columns of `frames.csv`, for the frames in which they are known."""
-        record = views[source].result.measured.track(track)
-        rows = list(csv.DictReader(record.lines if record else [], FRAME_COLUMNS))
-        columns: Json = {n: [float(row[n]) if row[n] else None for row in rows] for n in _SERIES}
-        return JSONResponse(columns | {"good": [row["good"] == "true" for row in rows]})
+        """A track's columns of `frames.csv`, as it was last measured."""
+        table = views[source].frames
+        own = table[table["track_id"] == track]
+        return JSONResponse(own.astype(object).where(own.notna(), None).to_dict("list"))
 
     @router.get("/thumbnail")
     def thumbnail(source: str, track: int) -> Response:
