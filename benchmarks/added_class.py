@@ -1,6 +1,6 @@
 """Measure what masks that are older than a class do to that class.
 
-    python benchmarks/added_class.py DATA_SET [--name fish] [--into water] [options of lightning fit]
+    python benchmarks/added_class.py DATA_SET [--name fish] [--into water] [options of fit]
 
 DATA_SET has masks for its pool and test images. In the older masks the class is painted as
 another, as people would have done before it existed. Three models train on the same images.

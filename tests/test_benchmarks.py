@@ -186,3 +186,10 @@ def test_learning_speed_reports_each_round(benchmark, root, tmp_path, monkeypatc
     ((first, second),) = re.findall(r"rounds: \d+ CPU seconds.*test_miou (.*), (.*)", report)
     assert 0 < float(first) < 1
     assert 0 < float(second) < 1
+
+
+def test_added_class_trains_on_each_reading_of_older_masks(benchmark, root):
+    classes = "--name=anode", "--into=pipe", "--older=3", "--newer=2"
+    brief = "--active_learning.steps_per_round=2", "--trainer.logger=false"
+    report = benchmark("added_class.py", root, *classes, *brief, *TINY)
+    assert len(figures("mIoU #\n", report)) == 3

@@ -1,5 +1,6 @@
 """Writing people's masks into a data set, with their records and the masks that they replace."""
 
+import logging
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,9 @@ from pilotfish.datasets.provenance import ANSWERS, MaskRecord, Provenance
 from pilotfish.datasets.records import MODEL_LABELLED, SKIPPED, ids_text
 from pilotfish.datasets.transaction import RECORDS, stage, transaction
 from pilotfish.utils.files import fingerprint
+from pilotfish.utils.wording import some_of
+
+log = logging.getLogger(__name__)
 
 HISTORY = Path(RECORDS, "history")
 
@@ -96,5 +100,7 @@ def record_labels(dataset: Dataset) -> Dataset:
     # A data set on a read-only disk cannot gain a class either.
     with suppress(OSError), transaction(dataset.root) as staging:
         LabelWriter(open_dataset(dataset.root), staging).finish()
-    root = dataset.root
-    return replace(dataset, class_history=ClassHistory.read(root), provenance=Provenance.read(root))
+    history, provenance = ClassHistory.read(dataset.root), Provenance.read(dataset.root)
+    if disputed := [image for image, record in provenance.masks.items() if record.rivals]:
+        log.warning("Labellers disagree about %s. Those pixels are left out.", some_of(disputed))
+    return replace(dataset, class_history=history, provenance=provenance)
