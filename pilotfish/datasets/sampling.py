@@ -1,6 +1,7 @@
 """Videos in a data set, sampled at a fixed rate into folders of JPEGs beside them."""
 
 import logging
+import re
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -42,6 +43,12 @@ def frame_folder(video: str) -> str:
 def frame_name(video: str, index: int) -> str:
     """The image of one frame, named so that it stays unique when a tool drops the folder."""
     return f"{frame_folder(video)}/{PurePosixPath(video).stem}_{index:07d}.jpg"
+
+
+def last_possible_frame(images: Path, name: str) -> str:
+    """For a frame of a video, a name that no frame of it sorts after. A still keeps its name."""
+    is_frame = (images / name).with_name(_RECORD).exists()
+    return re.sub(r"_\d+\.jpg$", "_9999999.jpg", name) if is_frame else name
 
 
 def sample_times(times_s: np.ndarray, frames_per_s: float) -> list[int]:

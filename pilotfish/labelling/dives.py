@@ -1,7 +1,9 @@
 """A pool's footage as people know it: whole videos, and folders of stills."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -58,6 +60,16 @@ def find_dives(dataset: Dataset) -> dict[str, Dive]:
         )
         for folder in sorted(stills, key=natural_key)
     }
+
+
+def held_out_stretches(dataset: Dataset, folder: str, images: list[str]) -> list[tuple[int, int]]:
+    """The first and last position of each, among the `images` of the dive in a folder."""
+
+    def position(search: Callable[..., int], name: str) -> int:
+        return search(images, natural_key(f"train/{name}"), key=natural_key)
+
+    own = (span for span in dataset.hold_out.spans if span[0].rpartition("/")[0] == folder)
+    return [(position(bisect_left, a), position(bisect_right, b) - 1) for a, b in own]
 
 
 def why_closed(dataset: Dataset, image: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from pilotfish.datasets.dataset import Dataset, Sample, Split, open_dataset
 from pilotfish.datasets.points import PointStore
 from pilotfish.datasets.records import HOLD_OUT, HoldOut, within
+from pilotfish.datasets.sampling import last_possible_frame
 from pilotfish.datasets.transaction import stage, transaction
 from pilotfish.utils.files import natural_key
 from pilotfish.utils.spacing import evenly
@@ -81,6 +82,13 @@ def hold_out(
     served = ~fresh if wanted and not zone.any() else np.ones(len(pool), bool)
     left = [sample for sample, out in zip(pool, zone, strict=True) if not out]
     spans = [*record.spans, *_stretches(pool, zone)]
+    # A block at a video's end has no margin after it, where frames might be taken later.
+    everything = (s for s in (*pool, *dataset.unused) if s.split == "train")
+    ends = {
+        s.folder: s.name for s in sorted(everything, key=lambda s: natural_key(s.name))
+    }.values()
+    images = dataset.root / "train" / "images"
+    spans = [[a, last_possible_frame(images, b) if b in ends else b] for a, b in spans]
     updated = HoldOut(spans, asked, seen, _stretches(left, served[~zone]))
     if updated == record:
         return dataset

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body
 
 from pilotfish.datasets.changes import last_change
 from pilotfish.errors import InputError
-from pilotfish.labelling.dives import why_closed
+from pilotfish.labelling.dives import held_out_stretches, why_closed
 from pilotfish.labelling.regions import ignore_region, restore_region
 from pilotfish.studio.fit.class_maps import ClassMap, predicted
 from pilotfish.studio.fit.session import Session
@@ -25,14 +25,14 @@ def routes(session: Session) -> APIRouter:
     def dive(folder: str = "") -> dict[str, Any]:
         """Its frames, and as positions among them the held-out stretches and the labels."""
         found, dataset = session.dive(folder), session.now().dataset
-        position = {image: at for at, image in enumerate(found.images())}
-        ends = ([position.get(f"train/{name}") for name in span] for span in dataset.hold_out.spans)
+        images = found.images()
+        position = {image: at for at, image in enumerate(images)}
         labelled = {point.image for point in session.questions.store.points().values()}
         labelled |= {s.id for s in dataset.train if s.labelled and not session.is_simulation}
         return {
-            "images": list(position),
+            "images": images,
             "times": found.video.reader.times_s.round(3).tolist() if found.video else None,
-            "heldOut": [span for span in ends if None not in span],
+            "heldOut": held_out_stretches(dataset, found.folder, images),
             "labelled": sorted(position[image] for image in labelled if image in position),
         }
 

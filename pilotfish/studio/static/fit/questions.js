@@ -27,7 +27,7 @@ function open(element, { point }) {
   const [count, caption, choices, last, rest] = [h(".bar"), h("p.quiet.caption"), h(".scrolls"), h("p.last"), h(".empty")];
   const work = [
     h(".column", null, count, whole.element, caption),
-    h(".panel.side", null, close.element, h("h2", null, "What is at the centre?"), choices, last),
+    h(".panel.side", null, close.element, h("h2", null, "What is at the point?"), choices, last),
   ];
   let shown = null, isSaving = false, isOpen = true, classes;
 
