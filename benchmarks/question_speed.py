@@ -9,16 +9,13 @@ Debian's chromium.
 
 import argparse
 import os
-import re
 import shutil
-import signal
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import Page, sync_playwright
+from browser import studio
+from playwright.sync_api import Page
 
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.datasets.points import PointStore
@@ -79,30 +76,22 @@ def main() -> None:
             folders = f"--data.root={root}", f"--output={run}"
             launch("fit", [*folders, *tiny, *endless, "--active_learning.held_out_share=0"])
         PointStore(root).path.unlink(missing_ok=True)
-        command = [sys.executable, "-m", "pilotfish", "studio", str(run), "--no-browser"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout
-                drive(re.findall(r"http://\S+", server.stdout.readline())[0], args.answers)
-            finally:
-                server.send_signal(signal.SIGINT)  # which ends its training too
+        with studio(run) as (page, address):
+            page.goto(address)
+            drive(page, args.answers)
         print(f"{len(PointStore(root).points())} of {2 * args.answers} answers are on disk")
 
 
-def drive(address: str, answers: int) -> None:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1366, "height": 768})
-        page.goto(address)
-        page.wait_for_selector("[data-question]")
-        time_answers(page, answers, "At rest")
-        page.get_by_role("link", name="Progress").click()
-        page.get_by_role("button", name="Train now").click()
-        page.get_by_role("link", name="Questions").click()
-        page.wait_for_selector("[data-question]")
-        time_answers(page, answers, "While training")
-        if not page.locator("#running .job").count():
-            raise SystemExit("The training ended before the answers did.")
+def drive(page: Page, answers: int) -> None:
+    page.wait_for_selector("[data-question]")
+    time_answers(page, answers, "At rest")
+    page.get_by_role("link", name="Progress").click()
+    page.get_by_role("button", name="Train now").click()
+    page.get_by_role("link", name="Questions").click()
+    page.wait_for_selector("[data-question]")
+    time_answers(page, answers, "While training")
+    if not page.locator("#running .job").count():
+        raise SystemExit("The training ended before the answers did.")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def worklist(dataset: Dataset, state: PoolState, request: Request | None) -> lis
             found.append(Wanted(image, "disagreement", f"{makers} disagree about it."))
     for image, record in records.items():
         if names := ", ".join(dataset.classes.names[number] for number in record.unknown):
-            found.append(Wanted(image, "older", f"It was labelled before there was: {names}."))
+            found.append(Wanted(image, "older", f"Look for what was added since: {names}."))
     by_model = (image for image in records if image in dataset.model_labelled)
     found += [Wanted(image, "model", "No person has checked it.") for image in by_model]
     first: dict[str, Wanted] = {}

@@ -1,7 +1,9 @@
 """Labelling a `fit` run in a real browser, from generated video with a tiny network."""
 
+import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -235,3 +237,30 @@ def test_a_failed_training_is_named_on_the_page(fit, root, serve, page):
     shutil.copyfile(root / "classes.txt", root / "train/images/broken.mp4")
     page.get_by_role("button", name="Train now").click()
     expect(page.locator("#alerts")).to_contain_text(re.compile("Training failed: .*broken.mp4"))
+
+
+def test_a_finished_request_trains_by_itself_and_the_run_can_go_on(fit, root, serve, page):
+    run = fit([*MASKS, "--active_learning.budget=2", "--active_learning.rounds=1"])
+    page.goto(serve(run.folder).address)
+    for _ in range(2):
+        image = opened_mask(page)
+        for key in "b2":
+            page.keyboard.press(key)
+        drag(page, (10, 20), (80, 20))
+        page.keyboard.press("Enter")
+        expect(page.locator(f'[data-image="{image}"]')).to_have_count(0)
+    page.get_by_role("button", name="Go on labelling").click()
+    page.keyboard.press("Enter")
+    assert opened_mask(page) in read_request(run.folder, 2).files
+    expect(page.get_by_text("the model\u2019s guess")).to_be_visible()
+    assert (run.state.budget, run.state.rounds[0].labelled_train) == (3, 2)
+
+
+def test_a_simulation_of_the_first_release_opens_to_be_looked_at(cli, serve, page, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/fit-format-1.zip", tmp_path)
+    assert "If it has moved" in cli("studio", tmp_path / "run", check=False).stderr
+    state = json.loads((path := tmp_path / "run/pool.json").read_text())
+    tools.write_json(path, state | {"root": str(tmp_path / "data")})
+    page.goto(serve(tmp_path / "run").address)
+    expect(page.locator(".figure")).to_have_text("26.9")
+    expect(page.locator("#tabs a")).to_have_text(["Progress", "Dives"])

@@ -64,6 +64,11 @@ class Session:
     def __init__(self, folder: Path, studio: Studio) -> None:
         self.studio, self.questions, self.model = studio, Questions(folder), Worker()
         self.run, self.root = self.questions.run, self.questions.root
+        if not self.root.is_dir():
+            raise InputError(
+                f"The run's data set, {self.root}, is not there. If it has moved, run "
+                "`lightning fit` once with the new --data.root."
+            )
         self._lock, self._edits = threading.Lock(), 0
         self._held: tuple[int, Snapshot] | None = None
         self._dives: dict[str, Dive] = {}

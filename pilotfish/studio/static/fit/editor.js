@@ -127,7 +127,9 @@ export class Editor {
 
   draw(context) {
     const { scale } = this.viewer;
+    context.globalAlpha = this.outlining.answer ? 0.25 : 1; // so that the outline stands out
     if (this.isShown) context.drawImage(this.map.canvas, 0, 0);
+    context.globalAlpha = 1;
     drawRegions(context, this.viewer, this.opened.image);
     this.outlining.draw(context);
     if (choice.tool !== "brush" || !this.pointer) return;

@@ -8,7 +8,7 @@ import { nameOf, palette, paletteKeys } from "./palette.js";
 import { idle, run, shortName, trainButton } from "./run.js";
 import { change, setUndo } from "./undo.js";
 
-const KINDS = { requested: "Requested", begun: "Begun", disagreement: "Labellers disagree", older: "Older than a class", model: "Model-labelled" };
+const KINDS = { requested: "Requested", begun: "Begun", disagreement: "Disagreements", older: "To revisit", model: "Model-labelled" };
 const STARTS = { prelabel: "The colours are the model’s guess.", stored: "This is its stored mask.", blank: "" };
 const LISTED = 200;
 
