@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.browser import chromium
 from pilotfish.cli import main
 from pilotfish.synthetic.pipeline import write_pipeline_set
 from tests.jobs.test_teach import SEA, write_photos
@@ -193,3 +194,11 @@ def test_added_class_trains_on_each_reading_of_older_masks(benchmark, root):
     brief = "--active_learning.steps_per_round=2", "--trainer.logger=false"
     report = benchmark("added_class.py", root, *classes, *brief, *TINY)
     assert len(figures("mIoU #\n", report)) == 3
+
+
+def test_question_speed_times_answers_that_reach_the_disk(benchmark):
+    if not chromium():
+        pytest.skip("there is no chromium on the PATH")
+    report = benchmark("question_speed.py", "--images=25", "--height=72", "--answers=2")
+    assert len(figures("median # s", report)) == 2
+    assert "4 of 4 answers are on disk" in report

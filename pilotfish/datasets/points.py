@@ -12,7 +12,7 @@ from typing import Literal
 from filelock import FileLock
 
 from pilotfish.datasets.class_history import timestamp
-from pilotfish.datasets.classes import IGNORE, Classes, class_key
+from pilotfish.datasets.classes import IGNORE, Classes
 from pilotfish.datasets.transaction import RECORDS
 from pilotfish.errors import InputError
 from pilotfish.utils.stored import Format
@@ -69,12 +69,11 @@ def split_point_id(point: str) -> tuple[str, int, int]:
 
 @dataclass(frozen=True)
 class _Entry:
-    """A line of the journal: new answers, a point whose answer is withdrawn, or renamed classes."""
+    """A line of the journal: new answers, or a point whose answer is withdrawn."""
 
     time: str
     added: tuple[Point, ...] = ()
     undone: str | None = None
-    renamed: dict[str, str] | None = None
 
 
 _ENTRY = Format(_Entry)
@@ -125,12 +124,6 @@ class PointStore:
             if found:
                 self._append(_Entry(timestamp(), undone=found.id))
             return found
-
-    def rename(self, names: dict[str, str]) -> None:
-        """Give the points of each class a new name. Two classes that share one are merged."""
-        if self.path.exists():
-            with self._changing():
-                self._append(_Entry(timestamp(), renamed=names))
 
     def _forget(self) -> None:
         self._answers: dict[str, list[Point]] = {}
@@ -189,11 +182,3 @@ class PointStore:
             del self._latest[entry.undone]
             if answers:  # it is not new, so the next undo must not take it
                 self._latest = {entry.undone: answers[-1]} | self._latest
-        if entry.renamed:
-            names = {class_key(old): new for old, new in entry.renamed.items()}
-            for answers in self._answers.values():
-                answers[:] = [
-                    replace(one, label=names.get(class_key(one.label or ""), one.label))
-                    for one in answers
-                ]
-            self._latest = {point: self._answers[point][-1] for point in self._latest}

@@ -59,7 +59,8 @@ def compare(
                 return "prelabel"
             painted = np.count_nonzero((sent != classes.background) | (mask != classes.background))
             changed = min(np.count_nonzero(mask != one) for one in (sent, outlined))
-            retouched |= changed < max(_SLIGHT_SHARE * painted, _SLIGHT_IMAGE_SHARE * mask.size)
+            slight = max(_SLIGHT_SHARE * painted, _SLIGHT_IMAGE_SHARE * mask.size)
+            retouched |= bool(changed < slight)
             retouched |= may_be_cvat and _is_retraced(sent, mask, classes.background)
     return "retouched" if retouched else "own"
 

@@ -59,13 +59,13 @@ def test_writers_do_not_lose_each_others_answers(tmp_path):
     assert {point.x for point in stores[0].points().values()} == set(range(60))
 
 
-def test_points_follow_renamed_and_merged_classes(tmp_path):
+def test_points_find_a_class_by_an_earlier_name(tmp_path):
     store = PointStore(tmp_path)
     store.add([PIPE, SAND, unsure := Point("train/b.jpg", 1, 1, None)])
     with pytest.raises(InputError, match="uses the class 'sand'"):
         SAND.class_id(Classes(("water", "pipe")))
-    store.rename({"Sand": "pipe"})
-    assert [p.class_id(Classes(("water", "pipe"))) for p in stored(tmp_path)] == [1, 1, IGNORE]
+    merged = Classes(("water", "pipe"), aliases={"Sand": 1})
+    assert [p.class_id(merged) for p in stored(tmp_path)] == [1, 1, IGNORE]
     assert stored(tmp_path)[-1] == unsure
 
 
