@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         rename_class,
     )
     from pilotfish.labelling.regions import ignore_region, restore_region
+    from pilotfish.models.segmentation.onnx_export import export_onnx
     from pilotfish.models.segmentation.trained import load_segmenter
     from pilotfish.reports.reviewed_run import TrackingRun
     from pilotfish.runs.active_learning import ActiveLearningRun
@@ -38,6 +39,7 @@ _HOMES = {
     "geometry": ["Box", "Patch"],
     "labelling.class_changes": ["add_class", "confirm_absent", "merge_classes", "rename_class"],
     "labelling.regions": ["ignore_region", "restore_region"],
+    "models.segmentation.onnx_export": ["export_onnx"],
     "models.segmentation.trained": ["load_segmenter"],
     "runs.active_learning": ["ActiveLearningRun"],
     "runs.segmentation": ["SegmentationRun"],
@@ -51,8 +53,8 @@ __all__ = [
     "ActiveLearning", "ActiveLearningRun", "Box", "DetectionRun", "InputError", "Keyframe",
     "MaskTracker", "Patch", "PoolData", "Proposer", "QueryStrategy", "Score", "Scorer",
     "SegmentationRun", "TrackMemory", "TrackingRun", "add_class", "confirm_absent",
-    "frames_to_check", "ignore_region", "load_segmenter", "measure", "merge_classes", "open_run",
-    "rename_class", "restore_region", "track", "undo_change",
+    "export_onnx", "frames_to_check", "ignore_region", "load_segmenter", "measure", "merge_classes",
+    "open_run", "rename_class", "restore_region", "track", "undo_change",
 ]  # fmt: skip
 
 

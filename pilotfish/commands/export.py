@@ -35,9 +35,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         required=True,
-        choices=list(dict.fromkeys([*_RUN_FORMATS, *_DATASET_FORMATS])),
+        choices=list(dict.fromkeys([*_RUN_FORMATS, *_DATASET_FORMATS, "onnx"])),
         help=f"For a run: {', '.join(_RUN_FORMATS)}. For a data set: "
-        f"{', '.join(_DATASET_FORMATS)}.",
+        f"{', '.join(_DATASET_FORMATS)}. For a trained segmenter's run or checkpoint: onnx.",
     )
     parser.add_argument(
         "--output", help="Where to write. By default, below exports/ in the source."
@@ -51,6 +51,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     source = Path(args.source)
+    if args.format == "onnx":
+        _export_model(source, args.output)
+        return
     is_dataset = (source / "classes.txt").exists() and not (source / RUN_FILE).exists()
     tracking = None if is_dataset else TrackingRun.open(source)
     formats = _DATASET_FORMATS if is_dataset else _RUN_FORMATS
@@ -77,6 +80,16 @@ def run(args: Namespace) -> None:
 
         export(args.format, source, output)
         print(f"Wrote {output}")
+
+
+def _export_model(source: Path, given: str | None) -> None:
+    from pilotfish.models.segmentation.onnx_export import export_onnx
+
+    output = given or (
+        source / "exports" / "model.onnx" if source.is_dir() else source.with_suffix(".onnx")
+    )
+    agreement = export_onnx(source, output)
+    print(f"Wrote {output}. In ONNX Runtime it agrees with torch on {agreement:.2%} of pixels.")
 
 
 def _export_frames(

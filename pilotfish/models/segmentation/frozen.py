@@ -31,7 +31,9 @@ class _OnFrozenViT(SegmentationNetwork):
         tokens = encoder.forward_features(images.to(next(encoder.parameters()).dtype))
         grid = [side // self.size_multiple for side in images.shape[-2:]]
         patches = tokens[:, encoder.num_prefix_tokens :].unflatten(1, grid)
-        return [patches.to(torch.bfloat16).permute(0, 3, 1, 2)]
+        if not torch.compiler.is_exporting():  # few ONNX runtimes have bfloat16
+            patches = patches.to(torch.bfloat16)
+        return [patches.permute(0, 3, 1, 2)]
 
 
 class FrozenViT(_OnFrozenViT):

@@ -161,8 +161,6 @@ class HyperSeg(SegmentationNetwork):
 
 def _coordinates(like: Tensor) -> Tensor:
     """Two channels that run from -1 to 1 down and across the map."""
-    axes = [
-        torch.linspace(-1, 1, side, device=like.device, dtype=like.dtype)
-        for side in like.shape[-2:]
-    ]
-    return torch.stack(torch.meshgrid(axes, indexing="ij")).expand(len(like), -1, -1, -1)
+    places = [torch.arange(side, device=like.device) for side in like.shape[-2:]]
+    axes = [(2 * one / one[-1] - 1).to(like.dtype) for one in places]  # linspace fixes its size
+    return torch.stack(torch.meshgrid(axes, indexing="ij")).expand(like.shape[0], -1, -1, -1)

@@ -43,7 +43,7 @@ class ModuleNetwork(SegmentationNetwork):
     def head(self, features: list[Tensor]) -> Tensor:
         logits = self.module(self.as_input(features[0]))
         found = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
-        if len(found) != 4 or found[:2] != (len(features[0]), self.num_classes):
+        if len(found) != 4 or found[:2] != (features[0].shape[0], self.num_classes):
             raise InputError(
                 f"{type(self.module).__name__}.forward returns {found}. It must return logits "
                 f"(N, {self.num_classes}, h, w), with a channel for each line of classes.txt."

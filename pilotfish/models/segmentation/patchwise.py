@@ -1,8 +1,13 @@
 """Convolutions whose kernels differ from patch to patch, batched over all patches of all images."""
 
+from functools import reduce
+from itertools import product
+
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+_TAPS = tuple(product(range(3), repeat=2))
 
 
 def to_patches(maps: Tensor, rows: int, columns: int, halo: int = 0) -> Tensor:
@@ -32,6 +37,10 @@ def pointwise(patches: Tensor, kernels: Tensor) -> Tensor:
 def depthwise(patches: Tensor, kernels: Tensor) -> Tensor:
     """Apply to each of ``(P, C, h + 2, w + 2)`` its own 3×3 kernels ``(P, C·9)``; the halo goes."""
     count, channels, height, width = patches.shape
+    if torch.compiler.is_exporting():  # ONNX fixes a convolution's number of groups
+        taps = kernels.reshape(count, channels, 9, 1, 1).unbind(2)
+        shifts = [patches[..., y : y + height - 2, x : x + width - 2] for y, x in _TAPS]
+        return reduce(torch.add, map(torch.mul, shifts, taps))
     stacked = patches.reshape(1, count * channels, height, width)
     filtered = functional.conv2d(stacked, kernels.reshape(-1, 1, 3, 3), groups=count * channels)
     return filtered.reshape(count, channels, height - 2, width - 2)

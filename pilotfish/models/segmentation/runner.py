@@ -22,8 +22,8 @@ from pilotfish.models.weights import cache_folder
 from pilotfish.utils.files import fingerprint
 from pilotfish.utils.precision import autocast
 
-_ENLARGE_TO_PX = 280  # the side of a square; below it, a patch or stride covers whole objects
-_MAX_ENLARGEMENT = 2
+ENLARGE_TO_PX = 280  # the side of a square; below it, a patch or stride covers whole objects
+MAX_ENLARGEMENT = 2
 _CHUNK_IMAGES = 64
 _READERS = 4
 
@@ -31,7 +31,7 @@ _READERS = 4
 def working_size(width: int, height: int, side_px: int, multiple: int) -> tuple[int, int]:
     """The (width, height) that a network sees: the same shape, in at most `side_px`² pixels."""
     side = math.sqrt(width * height)
-    scale = min(side_px / side, max(1, min(_ENLARGE_TO_PX / side, _MAX_ENLARGEMENT)))
+    scale = min(side_px / side, max(1, min(ENLARGE_TO_PX / side, MAX_ENLARGEMENT)))
     columns, rows = (max(round(length * scale / multiple), 2) for length in (width, height))
     return columns * multiple, rows * multiple
 
