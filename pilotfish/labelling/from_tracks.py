@@ -47,12 +47,14 @@ def write_dataset(run: TrackingRun, root: Path, frames_per_s: float) -> int:
 
 def request_corrections(root: Path) -> Request:
     """Turn the masks of a data set from `write_dataset` into the pre-labels of a request."""
-    dataset = open_dataset(root)
     drafts = root / "train" / ".drafts"
     (root / "train" / "masks").rename(drafts)
     (root / MODEL_LABELLED).unlink()
+    dataset = open_dataset(root)
     images = (
-        RequestedImage(s, _REASON, read_mask(drafts / str(s.mask_name), dataset.classes))
+        RequestedImage(
+            s, _REASON, read_mask((drafts / s.name).with_suffix(".png"), dataset.classes)
+        )
         for s in progress(dataset.train, "Preparing images")
     )
     request = write_request_folder(root / "request", "Tracked animals to check", dataset, images)
