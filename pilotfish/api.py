@@ -1,5 +1,6 @@
 """What `import pilotfish` offers."""
 
+import gc
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -91,6 +92,7 @@ def track(
     for name, value in options.items():
         given |= settings_of({name: value}) if name in FlairCLI.groups() else {name: value}
     launch("predict", configs, {FlairCLI.full_name(name): one for name, one in given.items()})
+    gc.collect()  # the networks are in reference cycles, and would stay beside the next call's
     return TrackingRun.open(output)
 
 

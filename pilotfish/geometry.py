@@ -124,7 +124,7 @@ class Patch:
         pixels = is_set.repeat(bounds[1:] - bounds[:-1])
         return cls(np.ascontiguousarray(pixels.reshape(width, height).T), x, y)
 
-    @property
+    @cached_property
     def box(self) -> Box:
         return Box(self.x, self.y, self.mask.shape[1], self.mask.shape[0])
 
@@ -172,6 +172,12 @@ class Patch:
         kept = np.append(False, areas >= share * areas.max())
         return self if kept[1:].all() else Patch.from_mask(kept[labels.astype(int)], self.x, self.y)
 
+    def dilated(self, radius_px: int) -> "Patch":
+        """With all pixels that lie up to this far from it. It may then reach beyond the frame."""
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius_px + 1,) * 2)
+        wider = cv2.dilate(np.pad(self.mask, radius_px + 1).view(np.uint8), disc)
+        return Patch.from_mask(wider, self.x - radius_px - 1, self.y - radius_px - 1)
+
     def holds(self, x: float, y: float) -> bool:
         """Whether a point of the frame is in the mask."""
         row, column, (height, width) = int(y) - self.y, int(x) - self.x, self.mask.shape
@@ -179,14 +185,30 @@ class Patch:
 
     def overlap(self, other: "Patch") -> int:
         """The number of pixels in both masks."""
-        if not (shared := self.box.intersection(other.box)).area:
+        own, theirs = self.box, other.box
+        if (
+            own.x >= theirs.right
+            or theirs.x >= own.right
+            or not (shared := own.intersection(theirs)).area
+        ):
             return 0
         return int(np.count_nonzero(self.within(shared) & other.within(shared)))
+
+    def union(self, other: "Patch") -> "Patch":
+        """The pixels in either mask."""
+        x, y = min(self.x, other.x), min(self.y, other.y)
+        right, bottom = max(self.box.right, other.box.right), max(self.box.bottom, other.box.bottom)
+        box = Box(x, y, right - x, bottom - y)
+        return Patch.from_mask(self.within(box) | other.within(box), x, y)
 
     def iou(self, other: "Patch") -> float:
         """Intersection over union."""
         shared = self.overlap(other)
         return shared / (self.area + other.area - shared) if shared else 0.0
+
+    def matches(self, other: "Patch", iou: float) -> bool:
+        """Whether their IoU is above this. Boxes that are far apart settle it quickly."""
+        return self.box.iou(other.box) > iou - 0.15 and self.iou(other) > iou
 
     def shares_body(self, other: "Patch") -> bool:
         """Whether most of the smaller mask lies in the larger, as two masks of one animal do."""

@@ -48,6 +48,17 @@ def sample_of(frame: Frame) -> np.ndarray:
     return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
 
 
+def band_pass(grey: np.ndarray) -> np.ndarray:
+    """A picture's detail, in units of its usual strength.
+
+    Clipping keeps glints from outweighing a faint seabed.
+    """
+    grey = grey.astype(np.float32)
+    detail = cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.blur(grey, (21, 21))
+    spread = max(float(np.median(np.abs(detail[::4, ::4]))), 0.5)
+    return (detail / spread).clip(-128 / 30, 127 / 30)
+
+
 def _sample_size(width: int, height: int) -> tuple[int, int]:
     zoom = _WIDTH_PX / max(width, height)
     return max(round(width * zoom), 16), max(round(height * zoom), 16)
@@ -92,11 +103,8 @@ class MotionFinder:
             self.steps.append(Step(then.frame, frame, full.ravel().tolist(), self._since, turn_deg))
 
     def _prepare(self, grey: np.ndarray, animals: Iterable[Box]) -> tuple[np.ndarray, np.ndarray]:
-        grey = cv2.resize(grey, self._size, interpolation=cv2.INTER_AREA).astype(np.float32)
-        detail = cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.blur(grey, (21, 21))
-        # Clipping keeps glints from outweighing a faint seabed.
-        spread = max(float(np.median(np.abs(detail[::4, ::4]))), 0.5)
-        picture = (128 + detail * (30 / spread)).clip(0, 255).astype(np.uint8)
+        detail = band_pass(cv2.resize(grey, self._size, interpolation=cv2.INTER_AREA))
+        picture = (128 + 30 * detail).astype(np.uint8)
         clear = np.full(picture.shape, 255, np.uint8)
         for box in animals:
             corners = np.array([[box.x, box.y], [box.right, box.bottom]]) * self._zoom

@@ -33,7 +33,11 @@ class BoxTrackManager:
     def __init__(
         self, models: FoundationModels, tracker: MaskTracker, boxes: Sequence[LabelledBox]
     ) -> None:
-        self.models, self.tracker, self.pacer = models, tracker, Pacer(models, tracker)
+        self.models, self.tracker, self.pacer = (
+            models,
+            tracker,
+            Pacer(models, tracker, _is_followed),
+        )
         self._by_frame = {i: list(own) for i, own in groupby(boxes, key=lambda box: box.frame)}
 
     def advance(self, tracks: TrackSet, source: Source, frame: Frame) -> None:
@@ -42,7 +46,7 @@ class BoxTrackManager:
             self.pacer.catch_up(tracks)
         named = {box.track_id for box in boxes} - {None}
         for boxed, _ in tracks.active():
-            if boxed.given_id in named and boxed.followed:
+            if boxed.given_id in named and _is_followed(boxed):
                 boxed.stepped = frame.index  # its box takes the place of this step
         if source.reader.frame_count > 1:
             self.pacer.advance(tracks, source, frame)
@@ -53,7 +57,7 @@ class BoxTrackManager:
             if (patch := outline_box(self.models.sam, frame, box.box, others)).area:
                 self._take(tracks, source, frame, box, patch, track)
         for track in tracks.by_key.values():
-            stepped = track.stepped == frame.index or not track.followed
+            stepped = track.stepped == frame.index or not _is_followed(track)
             if track.memory and stepped and track.memory.lost(frame):
                 track.state, track.memory = TrackState.LOST, None
 
@@ -104,8 +108,12 @@ class BoxTrackManager:
         track.vote(box.label, 1)
         if box.confidence is not None:
             track.scores.append((frame.index, box.confidence))
-            track.followed = False
         elif is_new and memory:
             shot = range(max(tracks.cuts.shot_start, source.span.start), frame.index)
             for one in self.pacer.backwards(source, shot, memory):
                 tracks.note(track, one.frame, one.patch, interpolated=not one.memory)
+
+
+def _is_followed(track: Track) -> bool:
+    """Only a detector's boxes have scores."""
+    return not track.scores

@@ -37,8 +37,7 @@ def separate(pixels: np.ndarray, mask: np.ndarray) -> Separation:
     colours, share = pixels.astype(np.float32), count / mask.size
     inside = np.array(cv2.mean(pixels, mask.view(np.uint8))[:3])
     outside = (np.array(cv2.mean(pixels)[:3]) - share * inside) / (1 - share)
-    covariance = np.cov(colours[::2, ::2].reshape(-1, 3).T) + _NOISE**2 * np.eye(3)
-    direction = np.linalg.solve(covariance, inside - outside)
+    direction, _ = discriminant(colours, inside - outside)
     gap = max(float(direction @ (inside - outside)), 1e-9)
     likeness = cv2.transform(colours, np.append(direction, -direction @ outside)[None] / gap)
     around = np.append(likeness[::4, ::4][~mask[::4, ::4]], 0)
@@ -47,6 +46,12 @@ def separate(pixels: np.ndarray, mask: np.ndarray) -> Separation:
     spread = (high - low) / 1.68
     lighter = bool((inside - outside).sum() > 0)
     return Separation(likeness, min(share * (1 - share) * gap, 1), 1 / max(spread, 0.01), lighter)
+
+
+def discriminant(pixels: np.ndarray, gap: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fisher's direction for two colours that are `gap` apart, and the picture's covariance."""
+    covariance = np.cov(pixels[::2, ::2].reshape(-1, 3).T) + _NOISE**2 * np.eye(3)
+    return np.linalg.solve(covariance, gap), covariance
 
 
 def colour_fits(pixels: np.ndarray, logits: np.ndarray) -> np.ndarray:

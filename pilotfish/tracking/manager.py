@@ -14,13 +14,14 @@ from pilotfish.media.frames import Frame
 from pilotfish.media.sources import Source
 from pilotfish.tracking.mask_trackers import MaskTracker
 from pilotfish.tracking.memory import TrackMemory
-from pilotfish.tracking.pacing import Pacer
+from pilotfish.tracking.pacing import STRIDES, Pacer
 from pilotfish.tracking.proposers.wholeness import SIDE_BY_SIDE
 from pilotfish.tracking.search import Detection, Keyframe, Search
 from pilotfish.tracking.tracks import SAME_MASK_IOU, Track, TrackSet, TrackState
 
-_PROOF, _ROUTINE = 5, 6
-_CHANGE = 0.15, 0.35  # of the logarithms of a mask's length and area
+_PROOF, _ROUTINE, _COMPANIONS = 5, 6, 3
+# Of the logarithms of a mask's length and area: from its own before, and from its group's.
+_CHANGE, _USUAL = (0.15, 0.35), (0.25, 0.35)
 
 
 @dataclass(frozen=True)
@@ -68,23 +69,18 @@ class SearchTrackManager:
 
     def _look(self, tracks: TrackSet, source: Source, keyframe: Keyframe) -> None:
         """Search a keyframe if that is due or something new appears, or else tracks in doubt."""
-        watch, frame, unsettled = tracks.watch, keyframe.frame, set[int]()
+        watch, frame = tracks.watch, keyframe.frame
         watch.wait -= 1
         due, sighted = watch.wait <= 0 or not self.glance, False
-        if due or any(self._in_doubt(track, memory, frame) for track, memory in tracks.active()):
-            self.pacer.catch_up(tracks)
-            unsettled = self._rescore(tracks, keyframe, routine=due)
+        unsettled = self._rescore(tracks, source, keyframe, routine=due)
+        due |= bool(unsettled) and watch.wait <= watch.interval // 3  # one search serves both
+        bodies = self.pacer.bodies(tracks)
+        keyframe.known = [patch for key, patch in bodies.items() if key not in unsettled]
         if self.glance:
-            held = [
-                memory for track, memory in tracks.active() if track.last_frame == track.stepped
-            ]
-            news = watch.news(frame, [memory.body(frame).box for memory in held], searched=due)
-            keyframe.known = [memory.reach(frame) for memory in held]
+            news = watch.news(frame, [patch.box for patch in bodies.values()], searched=due)
             sighted = not due and bool(news) and self.glance(keyframe, news)
         if not (due or sighted or unsettled):
             return
-        self.pacer.catch_up(tracks)
-        keyframe.known = [m.patch for t, m in tracks.active(frame) if t.key not in unsettled]
         keyframe.hints = [m.patch for t, m in tracks.active() if t.seed or t.key in unsettled]
         keyframe.focused, count = not (due or sighted), tracks.next_key
         self._search(tracks, source, keyframe)
@@ -95,11 +91,19 @@ class SearchTrackManager:
         """Whether to score a track at once: it is new and weak, looked poor, or has changed."""
         clear = _pooled([track]) > self.search.least_logit + self.config.clear_margin
         unproven = track.seed is not None or (len(track.scores) < _PROOF and not clear)
-        return unproven or _is_poor(track) or _has_changed(track, memory.patch, frame)
+        suspect = _is_poor(track) or _has_changed(track, memory.patch, frame)
+        return unproven or (suspect and track.rest <= 0)
 
     def _search(self, tracks: TrackSet, source: Source, keyframe: Keyframe) -> None:
         frame = keyframe.frame
-        detections = keyframe.find()
+        detections, bodies = keyframe.find(), self.pacer.bodies(tracks)
+        met = [
+            track
+            for track, _ in tracks.active()
+            if track.key not in bodies
+            or any(one.patch.overlap(bodies[track.key]) for one in detections)
+        ]
+        self.pacer.catch_up(tracks, met)
         self._part_groups(tracks, frame, detections)
         for detection in detections:
             self._associate(tracks, source, frame, detection)
@@ -117,29 +121,75 @@ class SearchTrackManager:
                 del tracks.by_key[track.key]
         return {number: float(expit(_pooled(group))) for number, group in tracks.animals().items()}
 
-    def _rescore(self, tracks: TrackSet, keyframe: Keyframe, routine: bool) -> set[int]:
+    def _rescore(
+        self, tracks: TrackSet, source: Source, keyframe: Keyframe, routine: bool
+    ) -> set[int]:
         """Score the tracks in doubt, and as a `routine` a few more. End those that have failed.
+
+        Doubt that lasts is looked into ever more seldom. A repair goes back to the last check.
 
         Returns:
             The keys of the tracks that are worth a fresh outline.
         """
-        config, frame, kept = self.config, keyframe.frame, list[Patch]()
-        seen = sorted(tracks.active(frame), key=lambda pair: pair[0].scores[-1][0])
-        turns = (_ROUTINE if self.glance else len(seen)) * routine
-        chosen = [p for i, p in enumerate(seen) if i < turns or self._in_doubt(*p, frame)]
-        unsettled, scored = set(), keyframe.scored(memory.patch for _, memory in chosen)
+        frame, unsettled = keyframe.frame, set[int]()
+        waiting = sorted(tracks.active(), key=lambda pair: pair[0].scores[-1][0])
+        turns = (_ROUTINE if self.glance else len(waiting)) * routine
+        for track, _ in waiting:
+            track.rest -= 1
+        asked = [t for i, (t, m) in enumerate(waiting) if i < turns or self._in_doubt(t, m, frame)]
+        self.pacer.catch_up(tracks, asked)
+        chosen = [
+            (track, memory)
+            for track, memory in tracks.active(frame)
+            if any(track is one for one in asked[:turns]) or self._in_doubt(track, memory, frame)
+        ]
+        scored = keyframe.scored(memory.patch for _, memory in chosen)
         for (track, memory), found in zip(chosen, scored, strict=True):
             changed = _has_changed(track, memory.patch, frame)
             _record(track, frame, found)
-            unsettled |= {track.key} if changed or not _is_settled(track) else set()
-        for track, memory in tracks.active(frame):
+            doubted = changed or _is_poor(track)
+            track.doubts = track.doubts + 1 if doubted else track.doubts // 2
+            track.rest = min(2**track.doubts // 2, self.config.search_every)
+            unsettled |= (
+                {track.key} if doubted or track.seed or len(track.scores) % 4 == 0 else set()
+            )
+        self._end_failed(tracks, frame)
+        for track, seed in self._in_company(tracks, unsettled):
+            self._confirm(tracks, source, track, seed)
+            unsettled.remove(track.key)
+        return unsettled & {track.key for track, _ in tracks.active()}
+
+    def _in_company(self, tracks: TrackSet, keys: set[int]) -> list[tuple[Track, TrackMemory]]:
+        """The tentative tracks that need no second outline, each with its seed.
+
+        They have kept their size, which is the usual one in a group, and have only clear scores.
+        """
+        least = self.search.least_logit + self.config.clear_margin
+        clear = [t for t, _ in tracks.active() if all(logit > least for _, logit in t.scores[-2:])]
+        if self.config.require_alignment or len(clear) <= _COMPANIONS:
+            return []
+        usual = np.median([track.scored_px[-1] for track in clear], axis=0)
+        return [
+            (track, track.seed)
+            for track in clear
+            if track.seed and track.key in keys and not track.doubts
+            if (np.abs(np.log(track.scored_px[-1] / usual)) < _USUAL).all()
+        ]
+
+    def _end_failed(self, tracks: TrackSet, frame: Frame) -> None:
+        """End the tracks that have strayed, repeat another, or have stayed tentative for long."""
+        config, kept = self.config, list[Patch]()
+        for key, patch in self.pacer.bodies(tracks).items():
+            track = tracks.by_key[key]
             if (astray := self._astray(track.scores)) is not None:
                 track.memory, track.last_frame = None, astray
                 tracks.end(track)
-            elif any(memory.patch.iou(patch) > SAME_MASK_IOU for patch in kept):
-                tracks.end(track)
+            elif any(patch.iou(other) > SAME_MASK_IOU for other in kept):
+                self.pacer.catch_up(tracks, [track])
+                if key in tracks.by_key:
+                    tracks.end(track)
             else:
-                kept.append(memory.patch)
+                kept.append(patch)
         patience = config.tentative_keyframes + 1
         forget_s = frame.time_s - config.lost_track_buffer_s - patience * config.keyframe_s
         for track in list(tracks.by_key.values()):
@@ -147,7 +197,6 @@ class SearchTrackManager:
                 tracks.end(track)
             elif track.state is TrackState.LOST and track.memory and track.memory.seen_s < forget_s:
                 track.memory = None
-        return unsettled & {track.key for track, _ in tracks.active()}
 
     def _astray(self, scores: list[tuple[int, float]]) -> int | None:
         """The last keyframe worth keeping, if the three since have shown something else."""
@@ -158,12 +207,7 @@ class SearchTrackManager:
         """A track that holds several animals goes on with one, so that the others get their own."""
         for track, memory in tracks.active(frame):
             whole = memory.patch
-            held = [
-                one
-                for one in detections
-                if one.patch.overlap(whole) > max(one.patch.area / 2, whole.area / 4)
-                if one.patch.length_px > SIDE_BY_SIDE * whole.length_px
-            ]
+            held = [one for one in detections if _could_be_half(one.patch, whole)]
             if len(held) > 1 and min(one.logit for one in held) > track.scores[-1][1] - 1:
                 self._restart(tracks, track, frame, held[0])
 
@@ -181,6 +225,8 @@ class SearchTrackManager:
         lead = found.logit - max(one.scores[-1][1] for one, _ in matches)
         if others and lead < 1 and sum(one.patch.area for _, one in matches) > 0.6 * patch.area:
             return  # animals that cross, outlined as one
+        if sum(_could_be_half(one.patch, patch) for _, one in matches) > 1:
+            return  # or that lie side by side
         held, overlap = memory.patch, patch.iou(memory.patch)
         if (
             overlap > self.config.alignment_iou
@@ -198,7 +244,7 @@ class SearchTrackManager:
             memory = self._restart(tracks, track, frame, found)
             if not track.seed:  # the masks since it was last right are made again
                 doubted = range(max(track.checked_frame + 1, track.first_frame), frame.index)
-                for one in self.pacer.backwards(source, doubted, memory):
+                for one in self.pacer.backwards(source, doubted, memory, (), len(tracks.active())):
                     tracks.note(track, one.frame, one.patch, interpolated=not one.memory)
         elif overlap > self.config.alignment_iou and lead > 0:
             track.scores[-1] = frame.index, found.logit
@@ -209,7 +255,7 @@ class SearchTrackManager:
     ) -> TrackMemory:
         """Go on from a detection. A tentative track also gives up its masks so far."""
         track.memory = self.tracker.start(self.models, frame, found.patch)
-        track.scores[-1], track.scored_px = (frame.index, found.logit), _size(found.patch)
+        track.scores[-1], track.scored_px = (frame.index, found.logit), [_size(found.patch)]
         tracks.note(track, frame, found.patch)
         if track.seed:
             track.seed, track.first_frame = track.memory, frame.index
@@ -226,19 +272,24 @@ class SearchTrackManager:
         ]
         scores, memory = track.scores[:1], seed
         shot = range(max(tracks.cuts.shot_start, source.span.start), track.first_frame)
-        keyframes = _keyframes(source, self.config.keyframe_s)
-        for one in self.pacer.backwards(source, shot, seed, keyframes):
+        ahead = sorted(_keyframes(source, self.config.keyframe_s).intersection(shot))
+        stops = set(ahead[-1:])
+        for one in self.pacer.backwards(source, shot, seed, stops, len(tracks.active())):
             frame, memory = one.frame, one.memory or memory
             for other, last in earlier:
                 if frame.index == other.last_frame and one.patch.shares_body(last.patch):
                     return _join(other, track)
             tracks.note(track, frame, one.patch, interpolated=not one.memory)
-            if frame.index in keyframes:
+            if frame.index in stops:
                 (found,) = self.search.keyframe(frame).scored([memory.patch])
                 scores.append((frame.index, found.logit))
                 if (astray := self._astray(scores)) is not None:
                     track.first_frame = astray
                     return None
+                # The longer it has looked well, the more keyframes go unscored.
+                spared = len(scores) - 2 if found.logit > self.search.least_logit else 0
+                del ahead[-1 - min(spared, self.config.search_every - 1) :]
+                stops.update(ahead[-1:])
         gaps = [(self._gap(last, memory), other.key) for other, last in earlier]
         if gaps and min(gaps)[0] < 1:
             _join(tracks.by_key[min(gaps)[1]], track)
@@ -256,18 +307,35 @@ class SearchTrackManager:
 
 @lru_cache(maxsize=1)
 def _keyframes(source: Source, keyframe_s: float) -> set[int]:
-    """Evenly spaced frames, among them the first and the last; five even in a short clip."""
+    """Evenly spaced frames, among them the first and the last; five even in a short clip.
+
+    Each moves by up to a tenth of the spacing, to a frame in which the mask tracker steps anyway.
+    """
     span = source.span
     times_s = source.reader.times_s[span.start : span.stop]
     count = max(round(np.ptp(times_s) / keyframe_s) + 1, 5)
     keys = np.searchsorted(times_s, np.linspace(times_s[0], times_s[-1], count))
-    return set((keys + span.start).tolist())
+    first, *inner, last = (keys + span.start).tolist()
+    slack = len(span) // count // 10
+
+    def stepped_near(key: int) -> int:
+        near = sorted(range(key - slack, key + slack + 1), key=lambda at: abs(at - key))
+        near = [at for at in near if first <= at <= last]
+        return max(near, key=lambda at: max(one for one in STRIDES if (at + 1) % one == 0))
+
+    return {first, *map(stepped_near, inner), last}
 
 
 def _record(track: Track, frame: Frame, found: Detection) -> None:
     track.scores.append((frame.index, found.logit))
-    track.scored_px = _size(found.patch)
+    track.scored_px = [*track.scored_px[-2:], _size(found.patch)]
     track.vote(found.label, float(expit(found.logit)))
+
+
+def _could_be_half(body: Patch, pair: Patch) -> bool:
+    """Whether a mask may be one of two animals that lie side by side in another."""
+    holds = body.overlap(pair) > max(body.area / 2, pair.area / 4)
+    return holds and body.length_px > SIDE_BY_SIDE * pair.length_px
 
 
 def _pieced_iou(whole: Patch, detections: Sequence[Detection]) -> float:
@@ -277,20 +345,15 @@ def _pieced_iou(whole: Patch, detections: Sequence[Detection]) -> float:
     return shared / (whole.area + sum(p.area for p in parts) - shared) if len(parts) > 1 else 0
 
 
-def _is_settled(track: Track) -> bool:
-    """Whether to spare a fresh outline: three times in four, unless it looks unusually poor."""
-    due, confirmed = len(track.scores) % 4 == 0, track.state is TrackState.CONFIRMED
-    return confirmed and not due and not _is_poor(track)
-
-
 def _is_poor(track: Track) -> bool:
     return track.scores[-1][1] < _pooled([track]) - 2
 
 
 def _has_changed(track: Track, patch: Patch, frame: Frame) -> bool:
-    """Whether its mask has gained or lost a part since it was scored, but not to the edge."""
+    """Whether its mask has a part more or less than its last scored ones, edges aside."""
     change = np.log(np.divide(_size(patch), track.scored_px))
-    return bool(((change if patch.box.touches_edge(frame.box) else np.abs(change)) > _CHANGE).any())
+    change = change if patch.box.touches_edge(frame.box) else np.abs(change)
+    return bool((change > _CHANGE).any(axis=1).all())
 
 
 def _size(patch: Patch) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from pilotfish.models.sam2.model import Sam
 from pilotfish.tracking.colour import sharpen, stretch
 from pilotfish.tracking.memory import TrackMemory
 from pilotfish.tracking.outline import extent
-from pilotfish.tracking.window import MARGIN, Window
+from pilotfish.tracking.window import Window
 
 PLAUSIBLE_AREA = 0.1, 2.5  # of the usual area; outside, the mask is of something else
 STEADY_AREA = 0.6, 1.35  # outside, the mask is reported but not remembered
@@ -196,7 +196,7 @@ class WindowTracker(_SamTracker):
         change = np.abs(np.log((logits[1:] > 0).mean(axis=(1, 2)) / usual_share + 1e-3))
         choice = 1 + int((quality[1:] - change / 2).argmax())
         sharp, alike_share = sharpen(logits[choice], pixels, window)
-        near = (body := memory.body(frame)).box.padded(MARGIN * body.box.long_side)
+        body, near = memory.body(frame), memory.room(frame)
         others = [o for o in everyone if o is not memory and o.body(frame).box.iou(near)]
         if not others and not alike_share:  # on cluttered ground, SAM knows best
             return _Answer(choice, sharp)

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from pilotfish.geometry import Patch
+from pilotfish.geometry import Box, Patch
 from pilotfish.media.frames import Frame
-from pilotfish.tracking.window import Window
+from pilotfish.tracking.window import MARGIN, Window
 
 PATIENCE_S = 2.0  # how long an unseen animal is looked for
 SHAPE_SIDE = 64
@@ -64,6 +64,11 @@ class TrackMemory:
         moved, last = self.expected(frame.time_s), self.patch
         dx, dy = round(moved.x - self.window.x), round(moved.y - self.window.y)
         return Patch(last.mask, last.x + dx, last.y + dy)
+
+    def room(self, frame: Frame) -> Box:
+        """The box that is expected in a frame, with a window's margin around it."""
+        box = self.body(frame).box
+        return box.padded(MARGIN * box.long_side)
 
     def search(self, time_s: float) -> Window:
         """Where to look: the longer it is unseen, the wider."""

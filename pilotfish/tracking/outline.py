@@ -26,33 +26,22 @@ class Candidate:
     stability: float
 
 
-def outline_box(sam: Sam, frame: Frame, box: Box, others: Sequence[Box] = ()) -> Patch:
-    """The mask of what is boxed, beside the frame's `others`."""
-    if any(0.1 * one.area < one.intersection(box).area < 0.9 * one.area for one in others):
-        return outline_detection(sam, frame, box, others)
-    window = Window.square(box, 1.5)
-    pixels = stretch(window.cut(frame, 2 * SIDE))
-    predicted = sam.prompt_boxes(sam.encode(sam.upload([pixels])), [window.locate(box)])
-    best = predicted.logits[0, predicted.quality[0].argmax()]
-    patch = window.paste(sharpen(best.cpu().numpy(), pixels, window)[0], frame.box)
-    # Colour would add a neighbour. The margin forgives a box that is drawn a little tight.
-    room = Box(*map(round, astuple(box.padded(0.02 * box.long_side + 1))))
-    return Patch.from_mask(patch.within(room), int(room.x), int(room.y)).main_parts(0.02)
+def outline_box(
+    sam: Sam, frame: Frame, box: Box, others: Sequence[Box] = (), rough: bool = False
+) -> Patch:
+    """The mask of what is boxed, beside the frame's `others`.
 
-
-def outline_detection(sam: Sam, frame: Frame, box: Box, others: Sequence[Box] = ()) -> Patch:
-    """The mask of what a detector has boxed, beside its `others`.
-
-    A detector's box may miss the tail, so a looser one is tried too. Of SAM's answers, the one is
-    taken that SAM trusts and that has the box's extent. The middle of each neighbour is a negative
-    point, without which touching animals share a mask.
+    A `rough` box, such as a detector's, may miss the tail, and one that overlaps another says
+    little of its animal. Then a looser one is tried too, and SAM's answer must have their extent.
+    The middle of each neighbour is a negative point, without which touching animals share a mask.
     """
-    window, loose = Window.square(box, 1.8), box.padded(0.08 * box.long_side)
+    rough = rough or any(0.1 < one.intersection(box).area / (one.area or 1) < 0.9 for one in others)
+    window, loose = Window.square(box, 1.8 if rough else 1.5), box.padded(0.08 * box.long_side)
     # A box that lies well within this one may be of a fin.
-    beside = [one for one in others if 0 < one.intersection(loose).area < 0.9 * one.area]
+    beside = [one for one in others if rough and 0 < one.intersection(loose).area < 0.9 * one.area]
     neighbours = [window.locate(one).centre for one in beside]
     neighbours = [centre for centre in neighbours if min(centre) > 0 and max(centre) < 1]
-    boxes = window.locate(box), window.locate(loose)
+    boxes = [window.locate(one) for one in ([box, loose] if rough else [box])]
     points = [[(one.x, one.y), (one.right, one.bottom), *neighbours] for one in boxes]
     kinds = [[TOP_LEFT, BOTTOM_RIGHT] + [OUTSIDE] * len(neighbours)] * len(boxes)
     pixels = stretch(window.cut(frame, 2 * SIDE))
@@ -63,14 +52,15 @@ def outline_detection(sam: Sam, frame: Frame, box: Box, others: Sequence[Box] = 
     )
     logits = predicted.logits.flatten(0, 1).cpu().numpy()
     fits = np.array([sum(map(extent(one > 0).iou, boxes)) for one in logits]) / len(boxes)
-    best = logits[np.argmax(predicted.quality.flatten().cpu().numpy() + 0.5 * fits)]
+    best = logits[np.argmax(predicted.quality.flatten().cpu().numpy() + 0.5 * rough * fits)]
     patch = window.paste(cv2.resize(best, pixels.shape[:2]), frame.box).main_parts()
-    if neighbours or not patch.area:
+    if neighbours or (rough and not patch.area):
         return patch
     # Colour finds a thin tail. It would also add a neighbour, or whatever lies further off.
-    room = Box(*map(round, astuple(patch.box.padded(0.05 * patch.box.long_side + 1))))
+    held, margin = (patch.box, 0.05) if rough else (box, 0.02)
+    room = Box(*map(round, astuple(held.padded(margin * held.long_side + 1))))
     patch = window.paste(sharpen(best, pixels, window)[0], frame.box)
-    return Patch.from_mask(patch.within(room), int(room.x), int(room.y)).main_parts()
+    return Patch.from_mask(patch.within(room), int(room.x), int(room.y)).main_parts(margin)
 
 
 def outline_blob(sam: Sam, frame: Frame, box: Box) -> Candidate:

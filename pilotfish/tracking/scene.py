@@ -1,7 +1,7 @@
 """What the search by name has measured in one keyframe, shared by its proposer and its scorer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,13 +9,17 @@ from scipy.special import logsumexp
 
 from pilotfish.geometry import Box, Patch
 from pilotfish.tracking.cues import Cues, measure_cues, weigh
+from pilotfish.tracking.outline import Candidate
 from pilotfish.tracking.search import Keyframe
 from pilotfish.tracking.views import View
 from pilotfish.tracking.window import Window
 
-SAME_THING_IOU = 0.75
 _CLIP_RANGE = -8, 7
 _HOPELESS = 1.5  # this far below the threshold after one crop, a mask gets no more
+_CERTAIN = 2.0  # and this far above it, one of a group needs no more
+_GROUP, _ALIKE = 3, 0.5  # the examples that make a group, and their least kinship
+_TWIN_IOU, _LIKE_OUTLINE_IOU = 0.8, 0.55
+_BATCH = 8
 
 
 @dataclass(eq=False)
@@ -26,6 +30,9 @@ class Evidence:
         descriptor: Its mean patch feature.
         species: The classifier's row of logits, once CLIP has seen it.
         vouched: The best logit among other outlines of the same animal.
+        rough_logit: That of the mask which it was grown from.
+        grown: The close outline that was grown from it.
+        is_single: Whether it has been tried in vain as a pair.
     """
 
     patch: Patch
@@ -33,6 +40,15 @@ class Evidence:
     descriptor: np.ndarray
     species: np.ndarray | None = None
     vouched: float = -np.inf
+    rough_logit: float = -np.inf
+    grown: Candidate | None = None
+    is_single: bool = False
+
+    @property
+    def logit(self) -> float:
+        """Of two views of one thing, the noise in either is halved."""
+        own = weigh("score", self.cues)
+        return max(own, (own + self.rough_logit) / 2, self.vouched)
 
 
 class SceneEvidence:
@@ -42,6 +58,8 @@ class SceneEvidence:
         self.frame, self.search = keyframe.frame, keyframe.search
         self.views = [View(self.search.models, self.frame, self.frame.box)]
         self.evidence: dict[Patch, Evidence] = {}
+        self.examples: list[Evidence] = []  # distinct animals that pass on their own cues
+        self._crops: dict[Patch, np.ndarray] = {}
         self._wide: dict[tuple[Box, bool], np.ndarray] = {}
 
     def of(self, patch: Patch, view: View | None = None) -> Evidence:
@@ -50,34 +68,50 @@ class SceneEvidence:
             self.evidence[patch] = Evidence(patch, *measure_cues(view or self.views[0], patch))
         return self.evidence[patch]
 
+    def group(self, one: Evidence) -> dict[Evidence, float]:
+        """The examples that are like a mask, each with its kinship, if they are several."""
+        pairs = zip(self.examples, kinship([one], self.examples)[0].tolist(), strict=True)
+        alike = {example: kin for example, kin in pairs if kin > _ALIKE}
+        return alike if len(alike) >= _GROUP else {}
+
+    def twins(self, patch: Patch, iou: float = _TWIN_IOU) -> list[Evidence]:
+        """The other masks that CLIP has judged and that are nearly this one, as in another view."""
+        judged = (one for one in self.evidence.values() if one.species is not None)
+        return [one for one in judged if one.patch is not patch and one.patch.matches(patch, iou)]
+
+    def redrawn(self, patch: Patch, better: Patch) -> Patch:
+        """Give a better outline of the same thing the evidence of the first."""
+        self.evidence[better] = replace(self.of(patch), patch=better)
+        return better
+
     def classify(self, masks: Sequence[Evidence]) -> None:
         """Add CLIP's cues: on the crop, on the mask alone, and on the scene without the mask.
 
-        The last is the scene's own zero, which for CLIP lies elsewhere on ice, sand and sea.
+        The last is the scene's own zero, which for CLIP lies elsewhere on ice, sand and sea. In a
+        group, the examples stand in for the last two, and an animal's outlines share the first.
         """
-        if not (masks := [one for one in masks if one.species is None]):
-            return
-        classifier, side = self.search.classifier, self.search.classifier.clip.side
-        windows = [Window.level(one.patch) for one in masks]
-        crops = [window.cut(self.frame, side) for window in windows]
-        hopeful, more = [], []
-        for one, window, crop, row in zip(
-            masks, windows, crops, classifier.logits(crops), strict=True
-        ):
-            one.species, close = row, _animal(row)
-            one.cues |= _clip_cues(one.patch, close, close - 1, min(close, 0) - 2)  # as is usual
-            if weigh("score", one.cues | {"kin": 0.3}) > self.search.least_logit - _HOPELESS:
-                hopeful.append(one)
-                more += _alone_and_erased(crop, window.draw(one.patch, side))
-        pairs = np.split(classifier.logits(more), len(hopeful)) if more else []
-        for one, (alone, erased) in zip(hopeful, pairs, strict=True):
-            one.cues |= _clip_cues(
-                one.patch, one.cues["clip_crop"], _animal(alone), _animal(erased)
-            )
-            one.species = (one.species + alone) / 2
+        new = [one for one in masks if one.species is None]
+        for start in range(0, len(new), _BATCH):
+            groups = {one: self.group(one) for one in new[start : start + _BATCH]}
+            batch = [one for one, group in groups.items() if not self._inherit(one, bool(group))]
+            for one, row in zip(batch, self.crop_logits([o.patch for o in batch]), strict=True):
+                one.species = row
+            self._look_twice([one for one in batch if self._is_open(one, groups[one])])
 
-    def wide_logits(self, box: Box, several: bool) -> np.ndarray:
-        """The classifier's row for a box with its surroundings, which holds one animal or more."""
+    def crop_logits(self, patches: Sequence[Patch]) -> list[np.ndarray]:
+        """The classifier's row for the crop around each mask."""
+        if new := [patch for patch in patches if patch not in self._crops]:
+            classifier = self.search.classifier
+            crops = [Window.level(patch).cut(self.frame, classifier.clip.side) for patch in new]
+            self._crops.update(zip(new, classifier.logits(crops), strict=True))
+        return [self._crops[patch] for patch in patches]
+
+    def wide_logits(self, box: Box, animal: Box, several: bool) -> np.ndarray:
+        """The classifier's row for a box around an animal. Those of a group share their boxes."""
+        for (earlier, shared), row in self._wide.items() if several else ():
+            as_wide = 0.5 <= earlier.long_side / box.long_side <= 2
+            if shared and as_wide and earlier.contains(animal):
+                return row
         if (box, several) not in self._wide:
             classifier, frame = self.search.classifier, self.frame
             window = Window.square(box, min(1.3, frame.box.long_side / box.long_side))
@@ -85,6 +119,59 @@ class SceneEvidence:
             row = classifier.group_logits(crop) if several else classifier.logits([crop])[0]
             self._wide[box, several] = row
         return self._wide[box, several]
+
+    def _inherit(self, one: Evidence, in_group: bool) -> bool:
+        """Take CLIP's cues from a twin, or in a group from any like outline that is certain."""
+        least = self.search.least_logit + _CERTAIN
+        loose = self.twins(one.patch, _LIKE_OUTLINE_IOU) if in_group else []
+        for other in (*self.twins(one.patch), *(o for o in loose if o.logit > least)):
+            one.species = other.species
+            one.cues |= {k: v for k, v in other.cues.items() if k.startswith("clip_")}
+            return True
+        return False
+
+    def _is_open(self, one: Evidence, group: dict[Evidence, float]) -> bool:
+        """Estimate CLIP's other cues from the crop's, and say whether they might still decide."""
+        close, least = animal_logit(self._crops[one.patch]), self.search.least_logit
+        if group:
+            theirs = [
+                (o.cues["clip_alone"] - o.cues["clip_crop"], o.cues["clip_erased"]) for o in group
+            ]
+            gain, erased = np.mean(theirs, axis=0).tolist()
+            one.cues |= _clip_cues(one.patch, close, close + gain, erased)
+            if weigh("score", one.cues | {"kin": max(group.values()) / 2}) > least + _CERTAIN:
+                return False
+        one.cues |= _clip_cues(one.patch, close, close - 1, min(close, 0) - 2)  # as is usual
+        return weigh("score", one.cues | {"kin": 0.3}) > least - _HOPELESS
+
+    def _look_twice(self, masks: Sequence[Evidence]) -> None:
+        if not masks:
+            return
+        classifier, side, more = self.search.classifier, self.search.classifier.clip.side, []
+        for one in masks:
+            window = Window.level(one.patch)
+            more += _alone_and_erased(window.cut(self.frame, side), window.draw(one.patch, side))
+        pairs = np.split(classifier.logits(more), len(masks))
+        for one, (alone, erased) in zip(masks, pairs, strict=True):
+            close = one.cues["clip_crop"]
+            one.cues |= _clip_cues(one.patch, close, animal_logit(alone), animal_logit(erased))
+            one.species = (one.species + alone) / 2
+            passes = weigh("score", one.cues) > self.search.least_logit
+            if passes and not any(one.patch.shares_body(o.patch) for o in self.examples):
+                self.examples.append(one)
+
+
+def kinship(masks: Sequence[Evidence], examples: Sequence[Evidence]) -> np.ndarray:
+    """How alike in features and length each mask is to each example other than itself, 0 to 1."""
+    if not examples:
+        return np.zeros((len(masks), 0))
+    features, others = (np.array([one.descriptor for one in side]) for side in (masks, examples))
+    lengths, theirs = (np.log([o.patch.box.long_side for o in side]) for side in (masks, examples))
+    alike = np.clip((features @ others.T - 0.6) / 0.3, 0, 1)
+    alike *= np.exp(-2 * (lengths[:, None] - theirs) ** 2)
+    for row, column in zip(*np.nonzero(alike), strict=True):
+        alike[row, column] *= not masks[row].patch.shares_body(examples[column].patch)
+    return alike
 
 
 def _clip_cues(patch: Patch, crop: float, alone: float, erased: float) -> Cues:
@@ -96,7 +183,7 @@ def _clip_cues(patch: Patch, crop: float, alone: float, erased: float) -> Cues:
     return {f"clip_{name}": value for name, value in named.items()}
 
 
-def _animal(row: np.ndarray) -> float:
+def animal_logit(row: np.ndarray) -> float:
     """The logit of any animal. CLIP is far surer of that than of the species."""
     return float(np.clip(logsumexp(row), *_CLIP_RANGE))
 

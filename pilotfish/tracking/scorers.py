@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from pilotfish.geometry import Box, Patch
 from pilotfish.tracking.cues import weigh
-from pilotfish.tracking.scene import Evidence, SceneEvidence
+from pilotfish.tracking.scene import Evidence, SceneEvidence, kinship
 from pilotfish.tracking.search import Keyframe, Score, suppress_masks
 from pilotfish.tracking.window import Window
 
@@ -46,29 +46,16 @@ class SceneScorer:
         least, patches = keyframe.search.least_logit, [one.patch for one in everything]
         logits = np.array([weigh("score", one.cues | {"kin": 0}) for one in everything])
         examples = [i for i in suppress_masks(patches, logits) if logits[i] > least - 1]
-        kinship = _kinship(everything, [everything[i] for i in examples])
-        for one, kin in zip(everything, kinship * expit(logits[examples] - least), strict=True):
+        kinships = kinship(everything, [everything[i] for i in examples])
+        for one, kin in zip(everything, kinships * expit(logits[examples] - least), strict=True):
             one.cues["kin"] = float(kin.max(initial=0))
         scores = []
         for mask in masks:
             one = scene.of(mask)
-            alike = kinship[everything.index(one)] > 0.4
+            alike = kinships[everything.index(one)] > 0.4
             group = [one, *(everything[i] for i in np.array(examples, int)[alike])]
-            scores.append(_named(scene, max(weigh("score", one.cues), one.vouched), group))
+            scores.append(_named(scene, one.logit, group))
         return scores
-
-
-def _kinship(masks: Sequence[Evidence], examples: Sequence[Evidence]) -> np.ndarray:
-    """How alike in features and length each mask is to each example other than itself, 0 to 1."""
-    if not examples:
-        return np.zeros((len(masks), 0))
-    features, others = (np.array([one.descriptor for one in side]) for side in (masks, examples))
-    lengths, theirs = (np.log([o.patch.box.long_side for o in side]) for side in (masks, examples))
-    kinship = np.clip((features @ others.T - 0.6) / 0.3, 0, 1)
-    kinship *= np.exp(-2 * (lengths[:, None] - theirs) ** 2)
-    for row, column in zip(*np.nonzero(kinship), strict=True):
-        kinship[row, column] *= not masks[row].patch.shares_body(examples[column].patch)
-    return kinship
 
 
 def _named(scene: SceneEvidence, logit: float, group: Sequence[Evidence]) -> Score:
@@ -76,7 +63,8 @@ def _named(scene: SceneEvidence, logit: float, group: Sequence[Evidence]) -> Sco
     classifier = scene.search.classifier
     row = np.mean([one.species for one in group if one.species is not None], axis=0)
     if logit > scene.search.least_logit:
-        row = (row + scene.wide_logits(_surroundings(group), len(group) > 1)) / 2
+        wide = scene.wide_logits(_surroundings(group), group[0].patch.box, len(group) > 1)
+        row = (row + wide) / 2
     group[0].cues["species_margin"] = margin = classifier.margin(row)
     ceiling = _SPECIES_SLOPE * (margin + SPECIES_DOUBT / min(len(group), 2))
     return Score(min(logit, ceiling), classifier.wanted(row)[1])

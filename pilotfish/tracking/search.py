@@ -46,7 +46,7 @@ class Keyframe:
         is_photo: Whether it is the source's only picture, so that nothing is found later.
         hints: Masks to outline afresh, even if nothing stands out there.
         known: Animals that need not be found again.
-        focused: Whether only the hints, and what is like them, are to be looked for.
+        focused: Whether only the hints, and what is like them close by, are to be looked for.
     """
 
     search: "Search"

@@ -10,7 +10,7 @@ from pilotfish.annotations.boxes import LabelledBox
 from pilotfish.geometry import Patch
 from pilotfish.models.detection.trained import FrameDetector, StoredDetector
 from pilotfish.models.foundation import FoundationModels
-from pilotfish.tracking.outline import outline_detection
+from pilotfish.tracking.outline import outline_box
 from pilotfish.tracking.search import Keyframe, Score
 
 _SURE = 0.999
@@ -50,7 +50,8 @@ class DetectorSearch:
         for one in found:
             if not any(one.box.iou(known.box) > _KNOWN_IOU for known in keyframe.known):
                 others = [other.box for other in found if other is not one]
-                masks.append(outline_detection(search.models.sam, keyframe.frame, one.box, others))
+                sam = search.models.sam
+                masks.append(outline_box(sam, keyframe.frame, one.box, others, rough=True))
                 keyframe.shared(_origins)[masks[-1]] = one
         return masks
 

@@ -42,12 +42,12 @@ class Track:
         memory: The tracker's newest. Dropped when the track can no longer be continued.
         seed: The tracker's first, kept until it has been tracked backwards from there.
         scores: The frames in which it was scored, each with its logit or a box's confidence.
-        scored_px: The length and the area of its mask when last scored.
+        scored_px: The length and the area of its mask when it was last scored, and twice before.
         checked_frame: The last in which a detection agreed with it.
         votes: For each label, the summed confidence of the scores that gave it.
         continues: The key of an earlier track of the same animal.
         given_id: The id that a person gave it.
-        followed: Whether the mask tracker carries it on.
+        doubts, rest: How often it has lately been in doubt, and the keyframes until the next time.
         stepped, stride: The frame of the mask tracker's last step, and the frames between steps.
     """
 
@@ -58,12 +58,13 @@ class Track:
     memory: TrackMemory | None
     seed: TrackMemory | None = None
     scores: list[tuple[int, float]] = field(default_factory=list)
-    scored_px: tuple[float, float] = (0, 0)
+    scored_px: list[tuple[float, float]] = field(default_factory=list)
     checked_frame: int = -1
     votes: dict[str, float] = field(default_factory=dict)
     continues: int | None = None
     given_id: int | None = None
-    followed: bool = True
+    doubts: int = 0
+    rest: int = 0
     stepped: int = -1
     stride: int = 1
 

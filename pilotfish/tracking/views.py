@@ -35,6 +35,11 @@ class View:
     def features(self) -> FeatureMap:
         return FeatureMap.of(self.models.encoder, self.pixels, self.region)
 
+    @property
+    def cell_px(self) -> float:
+        """The side of a pixel of SAM's answers, in pixels of the frame."""
+        return self.region.long_side / SAM_SIDE * 4
+
     def segment(self, prompts: Sequence[Sequence[Point]]) -> list[Candidate]:
         """SAM's distinct answers to prompts of equally many points, in pixels of the frame."""
         if not prompts:
@@ -65,8 +70,7 @@ class View:
 
     def cuts(self, box: Box) -> bool:
         """Whether a box reaches an edge of the region at which the frame goes on."""
-        margin = self.region.long_side / SAM_SIDE * 4
-        return not self.region.contains(box.padded(margin).intersection(self.frame.box))
+        return not self.region.contains(box.padded(self.cell_px).intersection(self.frame.box))
 
     def release(self) -> None:
         """Free the encodings, of which a large photo has hundreds."""

@@ -12,6 +12,7 @@ from itertools import islice
 import cv2
 import numpy as np
 
+from pilotfish.biometrics.motion import band_pass
 from pilotfish.geometry import Box
 from pilotfish.media.frames import Frame, resize, size_within
 from pilotfish.tracking.proposers.blobs import SEARCH_SIDE_PX, Blob, find_blobs
@@ -96,12 +97,9 @@ def _alike(one: Blob, other: Blob, ratio: float) -> bool:
 
 
 def _detail(picture: np.ndarray) -> np.ndarray:
-    """Small and band-passed. Clipping keeps glints from outweighing a faint seabed."""
     width, height = size_within(picture.shape[1], picture.shape[0], _DETAIL_PX)
-    grey = resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), (max(width, 8), max(height, 8)))
-    detail = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1) - cv2.blur(grey, (21, 21))
-    limit = 3 * max(float(np.median(np.abs(detail))), 0.5)
-    return detail.clip(-limit, limit)
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    return band_pass(resize(grey, (max(width, 8), max(height, 8))))
 
 
 def _shift(before: np.ndarray, after: np.ndarray, frame: Frame) -> Shift:

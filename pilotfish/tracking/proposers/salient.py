@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import islice
 
-import cv2
 import numpy as np
 
 from pilotfish.geometry import Box, Patch
@@ -13,12 +12,13 @@ from pilotfish.tracking.outline import refine_outline
 from pilotfish.tracking.proposers.view_search import SMALL_PATCHES, ViewSearch
 from pilotfish.tracking.scene import SceneEvidence
 from pilotfish.tracking.search import Keyframe, suppress_masks
-from pilotfish.tracking.tiles import inside, tiles
+from pilotfish.tracking.tiles import TILE_OVERLAP, TILE_PX, inside, tiles
 from pilotfish.tracking.views import View
 
 MOST_VIEWS = {True: 400, False: 5}  # in a photo, and in a video's keyframe
 _CRAMPED_PATCHES, _LENGTHS_A_VIEW = 2.8, 8
 _SMALLEST_VIEW_PX = 200
+_IN_ANY_TILE_PX = TILE_PX * TILE_OVERLAP  # an animal that is shorter lies whole in some tile
 _SURE = 2.0  # above the threshold's logit
 
 
@@ -32,36 +32,45 @@ class SalientProposer:
 
     def glance(self, keyframe: Keyframe, boxes: Sequence[Box]) -> bool:
         view = keyframe.shared(SceneEvidence).views[0]
-        return ViewSearch(keyframe, view, keyframe.known).glance(boxes)
+        return ViewSearch(keyframe, view).glance(boxes)
 
     def propose(self, keyframe: Keyframe) -> list[Patch]:
         scene, frame = keyframe.shared(SceneEvidence), keyframe.frame
         found: list[Patch] = []
-        for view in scene.views:  # which grows
-            search = ViewSearch(keyframe, view, keyframe.known)
+        tiled = tiles(frame.box) if keyframe.is_photo else []
+        if tiled:
+            overview = ViewSearch(keyframe, scene.views[0], _IN_ANY_TILE_PX)
+            found = overview.run()
+            tiled = [] if _shows_large_animals(overview) else tiled
+        scene.views += [View(scene.search.models, frame, region) for region in tiled]
+        for view in islice(scene.views, bool(tiled), None):  # which grows
+            search = ViewSearch(keyframe, view)
             own = search.run()
             found = _merged(scene, found, own)
-            regions = _closer(search, own)
-            if view is scene.views[0] and keyframe.is_photo and not _shows_large_animals(search):
-                regions += tiles(frame.box)
-            for region in regions:
-                if len(scene.views) < MOST_VIEWS[keyframe.is_photo] and not _covered(
-                    region, scene.views
-                ):
+            for region in _closer(search, own):
+                has_room = len(scene.views) < MOST_VIEWS[keyframe.is_photo]
+                if has_room and not _covered(region, scene.views):
                     scene.views.append(View(view.models, frame, region))
             if view is not scene.views[0]:
                 view.release()
-        found = [_refined(scene, patch) for patch in found]
-        return [one for one in found if not any(_is_fin(one, body) for body in found)]
+        return _with_fins(scene, [_refined(scene, patch) for patch in found])
+
+
+def _with_fins(scene: SceneEvidence, found: list[Patch]) -> list[Patch]:
+    """Join each fin that has a mask of its own to its body."""
+    bodies = dict(enumerate(found))
+    for index in sorted(bodies, key=lambda index: found[index].area):
+        owners = (at for at, body in bodies.items() if _is_fin(bodies[index], body))
+        if (owner := next(owners, None)) is not None:
+            bodies[owner] = scene.redrawn(bodies[owner], bodies[owner].union(bodies.pop(index)))
+    return list(bodies.values())
 
 
 def _is_fin(part: Patch, body: Patch) -> bool:
     """Whether a mask touches a body, and is too small for its young."""
     if part.length_px > 0.3 * body.length_px or part.area > 0.15 * body.area:
         return False
-    near = part.box.padded(2)
-    grown = cv2.dilate(part.within(near).view(np.uint8), np.ones((5, 5), np.uint8))
-    return bool(grown[body.within(near)].any())
+    return part.dilated(2).overlap(body) > 0
 
 
 def _merged(scene: SceneEvidence, found: list[Patch], own: list[Patch]) -> list[Patch]:
@@ -110,9 +119,7 @@ def _covered(region: Box, views: Sequence[View]) -> bool:
 
 
 def _refined(scene: SceneEvidence, patch: Patch) -> Patch:
-    """The mask with sharp edges. It is still the same thing, so it keeps its evidence."""
-    if "grown" in (evidence := scene.of(patch)).cues:
+    """The mask with sharp edges."""
+    if "grown" in scene.of(patch).cues:
         return patch
-    refined = refine_outline(scene.search.models.sam, scene.frame, patch)
-    scene.evidence[refined] = replace(evidence, patch=refined)
-    return refined
+    return scene.redrawn(patch, refine_outline(scene.search.models.sam, scene.frame, patch))

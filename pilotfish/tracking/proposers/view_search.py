@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import combinations, islice
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import combinations, compress, islice
 
 import numpy as np
 
 from pilotfish.geometry import Box, Patch, spread_points
 from pilotfish.tracking.cues import is_ground, weigh
-from pilotfish.tracking.outline import Candidate, grow_outline, outline_blob
+from pilotfish.tracking.outline import Candidate, grow_outline, outline_blob, outline_box
 from pilotfish.tracking.proposers.blobs import find_blobs
-from pilotfish.tracking.proposers.wholeness import complete, part_pair
-from pilotfish.tracking.scene import Evidence, SceneEvidence
+from pilotfish.tracking.proposers.wholeness import complete, part_at_necks, part_pair
+from pilotfish.tracking.scene import Evidence, SceneEvidence, animal_logit
+from pilotfish.tracking.scorers import SceneScorer
 from pilotfish.tracking.search import Detection, Keyframe, suppress, suppress_masks
 from pilotfish.tracking.views import Point, View
 
@@ -20,14 +22,16 @@ SEEDS_A_ROUND, MASKS_A_ROUND, MOST_ROUNDS = 12, 8, 20
 LARGE_PATCHES = 7
 SMALL_PATCHES = 3.5  # an animal shorter than this needs a closer look than the view gives
 _GATE, _NEAR_MISS, _WORTH_A_SEARCH = -3.0, 2.0, 1.0
+_NO_ANIMAL = -2.5  # for CLIP. The few animals that it thinks less of wait for a full search.
 _LIKE_EXAMPLE = 0.6
 
 
 class ViewSearch:
-    """Rounds of seeds go on for as long as they find new animals."""
+    """Rounds of seeds go on for as long as they find new animals of `least_px` or more."""
 
-    def __init__(self, keyframe: Keyframe, view: View, known: Sequence[Patch]) -> None:
-        self.keyframe, self.view, self.known = keyframe, view, known
+    def __init__(self, keyframe: Keyframe, view: View, least_px: float = 0) -> None:
+        self.keyframe, self.view, self.known = keyframe, view, keyframe.known
+        self.least_px = least_px
         self.scene, self.sam = keyframe.shared(SceneEvidence), view.models.sam
         self.outlined: list[Evidence] = []  # all that SAM has offered
         self.shortlist: list[Evidence] = []  # those that are scored
@@ -62,6 +66,9 @@ class ViewSearch:
                 break
         areas = [patch.area for patch in (*self.known, *found)]
         usual_px = float(np.median(areas)) if len(areas) > 4 else math.nan
+        if members := [m for p in found if p.area > 2.5 * usual_px for m in self._members(p)]:
+            self._consider(members)
+            found = self._select()
         found = [body for patch in found for body in self._parted(patch, patch.area / usual_px)]
         for index, patch in enumerate(found):
             found[index] = self._completed(
@@ -72,12 +79,33 @@ class ViewSearch:
     def glance(self, boxes: Sequence[Box]) -> bool:
         """Whether one of a few boxes may hold an animal that is not known."""
         outlines = [outline_blob(self.sam, self.view.frame, box) for box in boxes]
-        if not any(one.patch.area and not self._is_known(one.patch) for one in outlines):
+        outlines = [one for one in outlines if one.patch.area and not self._is_known(one.patch)]
+        if isinstance(self.keyframe.search.scorer, SceneScorer):  # a crop costs less than the view
+            rows = self.scene.crop_logits([one.patch for one in outlines])
+            outlines = list(compress(outlines, (animal_logit(row) > _NO_ANIMAL for row in rows)))
+        if not outlines:
             return False
         self._consider(outlines)
         return any(
             one.logit > self.keyframe.search.least_logit - _WORTH_A_SEARCH for one in self.scored
         )
+
+    def _members(self, patch: Patch) -> list[Candidate]:
+        """A close outline of what is like the group, in a large mask that as a whole is not."""
+        features, examples = self.view.features, [one.patch for one in self.scene.examples]
+        examples = [one for one in (*self.known, *examples) if not one.shares_body(patch)]
+        if self.scene.group(self.scene.of(patch)) or not (covers := self._covers(examples)):
+            return []
+        likeness = np.median([features.likeness(cover) for cover in covers[:8]], axis=0)
+        alike = features.mask((likeness > _LIKE_EXAMPLE) & (features.cover(patch) > 0.2))
+        if not alike.area:
+            return []
+        own = outline_box(self.sam, self.view.frame, alike.box)
+        return [replace(_candidate(self.scene.of(patch)), patch=own)]
+
+    def _covers(self, masks: Sequence[Patch]) -> list[np.ndarray]:
+        """Of those that lie in the view."""
+        return [cover for cover in map(self.view.features.cover, masks) if cover.max() > 0.05]
 
     def _parted(self, patch: Patch, size: float) -> list[Patch]:
         """The animals in a mask, which SAM outlines as one if they are small and touch.
@@ -87,7 +115,12 @@ class ViewSearch:
         if size < 1.2 or self._is_large(patch):
             return [patch]
         whole, likely = self.scene.of(patch), size > 1.35
-        pair = part_pair(self.sam, self.view.frame, patch, likely)
+        if not likely and any(twin.is_single for twin in self.scene.twins(patch)):
+            return [patch]
+        whole.is_single = True
+        pair = (likely and self._at_necks(whole)) or part_pair(
+            self.sam, self.view.frame, patch, likely
+        )
         if not (bodies := [self._evidence(one).patch for one in pair]):
             return [patch]
         logits = [one.logit for one in self.keyframe.scored(bodies)]
@@ -95,7 +128,13 @@ class ViewSearch:
         least = self.keyframe.search.least_logit - _NEAR_MISS
         if min(logits) < (least if likely else max(least, weigh("score", whole.cues))):
             return [patch]
+        whole.is_single = False
         return [self._heir(whole, body, grown=1) for body in bodies]
+
+    def _at_necks(self, whole: Evidence) -> list[Candidate]:
+        sharp = _candidate(whole) if "grown" in whole.cues else self._grown(whole)
+        bodies = part_at_necks(sharp.patch) if sharp.patch.iou(whole.patch) > 0.5 else []
+        return [replace(sharp, patch=body) for body in bodies]
 
     def _completed(self, patch: Patch, others: list[Patch]) -> Patch:
         """A large animal shows its parts, and SAM may stop at one of them."""
@@ -128,14 +167,16 @@ class ViewSearch:
     def _like(self, animals: Sequence[Patch]) -> Iterator[Point]:
         """Places that look like the animals found so far, the most alike first."""
         features = self.view.features
-        covers = [c for animal in animals if (c := features.cover(animal)).max() > 0.05]
-        if not covers:
+        if not (covers := self._covers(animals)):
             return iter(())
         likeness = np.max([features.likeness(cover) for cover in covers[:8]], axis=0)
-        likeness[np.max(covers, axis=0) > 0.25] = 0
+        likeness[np.max([*covers, *map(features.cover, self._around_known)], axis=0) > 0.25] = 0
         best = np.argsort(-likeness, axis=None)[: np.count_nonzero(likeness > _LIKE_EXAMPLE)]
         width = math.sqrt(np.median([cover.sum() for cover in covers])) / 2
         points = (features.centre(*divmod(int(at), likeness.shape[1])) for at in best)
+        if self.keyframe.focused:
+            rooms = [hint.box.padded(hint.box.long_side / 2) for hint in self.keyframe.hints]
+            points = (at for at in points if any(room.contains(Box(*at, 1, 1)) for room in rooms))
         return self._untried(points, animals, max(width, 1.1))
 
     def _from_blobs(
@@ -145,15 +186,16 @@ class ViewSearch:
         free = (blob for blob in blobs if not any(one.holds(*blob.centre) for one in animals))
         batch, least_px = list(islice(free, SEEDS_A_ROUND)), 2 * self.view.features.patch_px
         seeds += self._untried((blob.centre for blob in batch if blob.long_side >= least_px), ())
-        small = [blob for blob in batch if blob.long_side < least_px]
+        small = [blob for blob in batch if self.least_px <= blob.long_side < least_px]
         return [outline_blob(self.sam, self.view.frame, blob) for blob in small]
 
     def _consider(self, candidates: list[Candidate]) -> None:
         """Put the most promising new masks on the shortlist, and score that."""
         for candidate in candidates:
             patch, others = candidate.patch, (one.patch for one in self.outlined)
-            usable = patch.area and not self.view.cuts(patch.box) and not self._is_known(patch)
-            if usable and not any(_same(patch, other, 0.85) for other in others):
+            fits = patch.box.long_side > self.least_px and not self.view.cuts(patch.box)
+            usable = fits and not self._is_known(patch)
+            if usable and not any(patch.matches(other, 0.85) for other in others):
                 self.outlined.append(self._evidence(candidate))
         promising = [
             one
@@ -167,7 +209,7 @@ class ViewSearch:
         least = self.keyframe.search.least_logit - _NEAR_MISS
         hopeful = [one.patch for one in self.scored if one.logit > least]
         rivals = [one for one in promising if any(map(one.patch.shares_body, hopeful))]
-        self._score(islice(self._new(rivals, partial(_same, iou=0.7)), room))
+        self._score(islice(self._new(rivals, partial(Patch.matches, iou=0.7)), room))
         self._grow_small()
 
     def _new(
@@ -186,7 +228,7 @@ class ViewSearch:
 
     def _grow_small(self) -> None:
         """A small animal's first mask often lacks its tail, without which it scores lower."""
-        least, grown = self.keyframe.search.least_logit - _NEAR_MISS, dict[int, float]()
+        least, grown = self.keyframe.search.least_logit - _NEAR_MISS, False
         small_px = SMALL_PATCHES * self.view.features.patch_px
         order = suppress_masks([one.patch for one in self.scored], [o.logit for o in self.scored])
         for index in order:
@@ -196,18 +238,19 @@ class ViewSearch:
                 and one.patch.box.long_side < small_px
                 and "grown" not in one.cues
             ):
-                rough = Candidate(one.patch, one.cues["quality"], one.cues["stability"])
-                self.shortlist[index] = new = self._evidence(
-                    grow_outline(self.sam, self.view.frame, rough)
-                )
+                self.shortlist[index] = new = self._evidence(self._grown(one))
                 new.cues["grown"] = 1
-                grown[index] = weigh("score", one.cues)
+                new.rough_logit, grown = weigh("score", one.cues), True
         if grown:
             self._score([])
-            for index, before in grown.items():  # two views of one thing: noise in either is halved
-                new = self.shortlist[index]
-                new.vouched = (before + weigh("score", new.cues)) / 2
-            self._score([])
+
+    def _grown(self, rough: Evidence) -> Candidate:
+        """A close outline, which another view may have made of nearly the same mask."""
+        earlier = (twin.grown for twin in self.scene.twins(rough.patch) if twin.grown)
+        if close := next(earlier, None):
+            return replace(close, patch=replace(close.patch))  # a copy gets this view's cues
+        rough.grown = grow_outline(self.sam, self.view.frame, _candidate(rough))
+        return rough.grown
 
     def _select(self) -> list[Patch]:
         """For each animal, the outline that is likeliest to hold all of it and nothing else.
@@ -216,6 +259,7 @@ class ViewSearch:
         """
         least = self.keyframe.search.least_logit
         options = [one for one in self.scored if one.logit > least - _NEAR_MISS]
+        options = [one for one in options if not self._holds_member(one.patch, options)]
         passing, merits = [one for one in options if one.logit > least], []
         for one in options:
             cues = self.scene.of(one.patch).cues
@@ -237,6 +281,18 @@ class ViewSearch:
         for one in (left := suppress(left)):
             self.scene.of(one.patch).vouched = one.logit
         return chosen + [one.patch for one in left]
+
+    def _holds_member(self, patch: Patch, options: Sequence[Detection]) -> bool:
+        """Whether a mask is one of a group together with something else, such as a rock."""
+        least, scene = self.keyframe.search.least_logit, self.scene
+        held = (
+            one.patch
+            for one in options
+            if one.logit > least
+            and 2 * one.patch.area < patch.area
+            and one.patch.shares_body(patch)
+        )
+        return any(scene.group(scene.of(one)) for one in held) and not scene.group(scene.of(patch))
 
     def _holds_pair(self, patch: Patch) -> float:
         """How well two long, well-defined masks make up this one, from 0 to 1."""
@@ -262,8 +318,13 @@ class ViewSearch:
         return patch.length_px > LARGE_PATCHES * self.view.features.patch_px
 
     def _is_known(self, patch: Patch) -> bool:
-        """Whether a mask adds little to an animal that is known."""
-        return any(known.overlap(patch) > 0.7 * patch.area for known in self.known)
+        """Whether a mask adds little to the animals that are known, or to their surroundings."""
+        return sum(known.overlap(patch) for known in self._around_known) > 0.7 * patch.area
+
+    @cached_property
+    def _around_known(self) -> list[Patch]:
+        """As much wider as SAM's outlines in this view are rough."""
+        return [known.dilated(round(self.view.cell_px / 2)) for known in self.known]
 
     def _evidence(self, candidate: Candidate) -> Evidence:
         evidence = self.scene.of(candidate.patch, self.view)
@@ -271,5 +332,5 @@ class ViewSearch:
         return evidence
 
 
-def _same(one: Patch, other: Patch, iou: float) -> bool:
-    return one.box.iou(other.box) > iou - 0.15 and one.iou(other) > iou
+def _candidate(one: Evidence) -> Candidate:
+    return Candidate(one.patch, one.cues["quality"], one.cues["stability"])

@@ -15,9 +15,44 @@ from pilotfish.tracking.window import Window
 
 _SIDE = 320
 SIDE_BY_SIDE = 0.65  # the least length of each, as a share; the halves of one body are shorter
+_NECKS = np.array([0.4, 0.5, 0.6, 0.7])  # as shares of a mask's greatest width
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _LEAST_AGREEMENT = 0.5
 _SURE_OF_PAIR, _SURE_OF_WHOLE = 0.42, 0.5  # SAM's expected IoU times its stability
 _SAME_LEVEL = 0.75  # of a mask's outlier score, from which the map goes on beyond it
+
+
+def part_at_necks(patch: Patch) -> list[Patch]:
+    """The two animals in a sharp mask, if only thin parts such as fins join them; or else none.
+
+    This is the watershed of its distance transform, from two cores.
+    """
+    mask = np.pad(patch.mask, 1).view(np.uint8)
+    depth = cv2.distanceTransform(mask, cv2.DIST_L2, 5)
+    for level in _NECKS * depth.max():
+        _, labels, stats, _ = cv2.connectedComponentsWithStats((depth > level).view(np.uint8))
+        areas = stats[1:, cv2.CC_STAT_AREA]
+        if len(cores := 1 + np.flatnonzero(areas > 0.3 * areas.max())) == 2:
+            owners = _flooded(depth, sum((labels == core) * n for n, core in enumerate(cores, 1)))
+            bodies = [Patch.from_mask(owners == n, patch.x - 1, patch.y - 1) for n in (1, 2)]
+            return bodies if _side_by_side(patch, bodies) else []
+    return []
+
+
+def _flooded(depth: np.ndarray, cores: np.ndarray) -> np.ndarray:
+    """Spread numbered cores over a mask, through its deep parts first."""
+    owners = cores.astype(np.uint8)
+    for level in np.linspace(_NECKS[-1] * depth.max(), 0, 8):
+        while (added := cv2.dilate(owners, _CROSS) * ((depth > level) & (owners == 0))).any():
+            owners += added
+    return owners
+
+
+def _side_by_side(whole: Patch, bodies: list[Patch]) -> bool:
+    return all(
+        body.area > 0.25 * whole.area and body.length_px > SIDE_BY_SIDE * whole.length_px
+        for body in bodies
+    )
 
 
 def part_pair(sam: Sam, frame: Frame, patch: Patch, likely: bool) -> list[Candidate]:
@@ -63,13 +98,11 @@ def _shared_out(patch: Patch, logits: np.ndarray, window: Window, frame: Frame) 
         Patch.from_mask(patch.mask & side, patch.x, patch.y).main_parts(0.2)
         for side in (lead, ~lead)
     ]
-    clear = all(
-        body.area > 0.25 * patch.area
-        and body.length_px > SIDE_BY_SIDE * patch.length_px
-        and body.iou(window.paste(own, frame.box)) > _LEAST_AGREEMENT
+    agree = all(
+        body.iou(window.paste(own, frame.box)) > _LEAST_AGREEMENT
         for body, own in zip(bodies, logits, strict=True)
     )
-    return bodies if clear else []
+    return bodies if agree and _side_by_side(patch, bodies) else []
 
 
 def complete(view: View, patch: Patch, others: list[Patch]) -> Candidate | None:
