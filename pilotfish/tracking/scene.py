@@ -59,7 +59,6 @@ class SceneEvidence:
         self.views = [View(self.search.models, self.frame, self.frame.box)]
         self.evidence: dict[Patch, Evidence] = {}
         self.examples: list[Evidence] = []  # distinct animals that pass on their own cues
-        self._crops: dict[Patch, np.ndarray] = {}
         self._wide: dict[tuple[Box, bool], np.ndarray] = {}
 
     def of(self, patch: Patch, view: View | None = None) -> Evidence:
@@ -90,21 +89,19 @@ class SceneEvidence:
         The last is the scene's own zero, which for CLIP lies elsewhere on ice, sand and sea. In a
         group, the examples stand in for the last two, and an animal's outlines share the first.
         """
-        new = [one for one in masks if one.species is None]
+        new, classifier = [one for one in masks if one.species is None], self.search.classifier
         for start in range(0, len(new), _BATCH):
             groups = {one: self.group(one) for one in new[start : start + _BATCH]}
             batch = [one for one, group in groups.items() if not self._inherit(one, bool(group))]
-            for one, row in zip(batch, self.crop_logits([o.patch for o in batch]), strict=True):
+            crops = {
+                one: Window.level(one.patch).cut(self.frame, classifier.clip.side) for one in batch
+            }
+            rows = classifier.logits(list(crops.values())) if crops else []
+            for one, row in zip(batch, rows, strict=True):
                 one.species = row
-            self._look_twice([one for one in batch if self._is_open(one, groups[one])])
-
-    def crop_logits(self, patches: Sequence[Patch]) -> list[np.ndarray]:
-        """The classifier's row for the crop around each mask."""
-        if new := [patch for patch in patches if patch not in self._crops]:
-            classifier = self.search.classifier
-            crops = [Window.level(patch).cut(self.frame, classifier.clip.side) for patch in new]
-            self._crops.update(zip(new, classifier.logits(crops), strict=True))
-        return [self._crops[patch] for patch in patches]
+                if not self._is_open(one, _animal(row), groups[one]):
+                    del crops[one]
+            self._look_twice(crops)
 
     def wide_logits(self, box: Box, animal: Box, several: bool) -> np.ndarray:
         """The classifier's row for a box around an animal. Those of a group share their boxes."""
@@ -130,9 +127,9 @@ class SceneEvidence:
             return True
         return False
 
-    def _is_open(self, one: Evidence, group: dict[Evidence, float]) -> bool:
+    def _is_open(self, one: Evidence, close: float, group: dict[Evidence, float]) -> bool:
         """Estimate CLIP's other cues from the crop's, and say whether they might still decide."""
-        close, least = animal_logit(self._crops[one.patch]), self.search.least_logit
+        least = self.search.least_logit
         if group:
             theirs = [
                 (o.cues["clip_alone"] - o.cues["clip_crop"], o.cues["clip_erased"]) for o in group
@@ -144,17 +141,14 @@ class SceneEvidence:
         one.cues |= _clip_cues(one.patch, close, close - 1, min(close, 0) - 2)  # as is usual
         return weigh("score", one.cues | {"kin": 0.3}) > least - _HOPELESS
 
-    def _look_twice(self, masks: Sequence[Evidence]) -> None:
-        if not masks:
-            return
-        classifier, side, more = self.search.classifier, self.search.classifier.clip.side, []
-        for one in masks:
-            window = Window.level(one.patch)
-            more += _alone_and_erased(window.cut(self.frame, side), window.draw(one.patch, side))
-        pairs = np.split(classifier.logits(more), len(masks))
-        for one, (alone, erased) in zip(masks, pairs, strict=True):
+    def _look_twice(self, crops: dict[Evidence, np.ndarray]) -> None:
+        more = []
+        for one, crop in crops.items():
+            more += _alone_and_erased(crop, Window.level(one.patch).draw(one.patch, len(crop)))
+        pairs = np.split(self.search.classifier.logits(more), len(crops)) if crops else []
+        for one, (alone, erased) in zip(crops, pairs, strict=True):
             close = one.cues["clip_crop"]
-            one.cues |= _clip_cues(one.patch, close, animal_logit(alone), animal_logit(erased))
+            one.cues |= _clip_cues(one.patch, close, _animal(alone), _animal(erased))
             one.species = (one.species + alone) / 2
             passes = weigh("score", one.cues) > self.search.least_logit
             if passes and not any(one.patch.shares_body(o.patch) for o in self.examples):
@@ -183,7 +177,7 @@ def _clip_cues(patch: Patch, crop: float, alone: float, erased: float) -> Cues:
     return {f"clip_{name}": value for name, value in named.items()}
 
 
-def animal_logit(row: np.ndarray) -> float:
+def _animal(row: np.ndarray) -> float:
     """The logit of any animal. CLIP is far surer of that than of the species."""
     return float(np.clip(logsumexp(row), *_CLIP_RANGE))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations, compress, islice
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from pilotfish.tracking.cues import is_ground, weigh
 from pilotfish.tracking.outline import Candidate, grow_outline, outline_blob, outline_box
 from pilotfish.tracking.proposers.blobs import find_blobs
 from pilotfish.tracking.proposers.wholeness import complete, part_at_necks, part_pair
-from pilotfish.tracking.scene import Evidence, SceneEvidence, animal_logit
-from pilotfish.tracking.scorers import SceneScorer
+from pilotfish.tracking.scene import Evidence, SceneEvidence
 from pilotfish.tracking.search import Detection, Keyframe, suppress, suppress_masks
 from pilotfish.tracking.views import Point, View
 
@@ -22,7 +21,6 @@ SEEDS_A_ROUND, MASKS_A_ROUND, MOST_ROUNDS = 12, 8, 20
 LARGE_PATCHES = 7
 SMALL_PATCHES = 3.5  # an animal shorter than this needs a closer look than the view gives
 _GATE, _NEAR_MISS, _WORTH_A_SEARCH = -3.0, 2.0, 1.0
-_NO_ANIMAL = -2.5  # for CLIP. The few animals that it thinks less of wait for a full search.
 _LIKE_EXAMPLE = 0.6
 
 
@@ -79,11 +77,7 @@ class ViewSearch:
     def glance(self, boxes: Sequence[Box]) -> bool:
         """Whether one of a few boxes may hold an animal that is not known."""
         outlines = [outline_blob(self.sam, self.view.frame, box) for box in boxes]
-        outlines = [one for one in outlines if one.patch.area and not self._is_known(one.patch)]
-        if isinstance(self.keyframe.search.scorer, SceneScorer):  # a crop costs less than the view
-            rows = self.scene.crop_logits([one.patch for one in outlines])
-            outlines = list(compress(outlines, (animal_logit(row) > _NO_ANIMAL for row in rows)))
-        if not outlines:
+        if not any(one.patch.area and not self._is_known(one.patch) for one in outlines):
             return False
         self._consider(outlines)
         return any(
