@@ -135,10 +135,14 @@ class Patch:
     @cached_property
     def length_px(self) -> float:
         """The long side of the smallest rectangle around it, at any angle."""
-        points = (
-            cv2.findNonZero(np.ascontiguousarray(self.mask).view(np.uint8)) if self.area else None
-        )
-        return 0.0 if points is None else max(cv2.minAreaRect(points)[1]) + 1
+        return max(cv2.minAreaRect(self.hull)[1]) + 1 if self.area else 0.0
+
+    @property
+    def hull(self) -> np.ndarray:
+        """The corners of its convex hull, as columns and rows of `mask`, which is not empty."""
+        pixels = np.ascontiguousarray(self.mask).view(np.uint8)
+        contours, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        return cv2.convexHull(np.concatenate(contours)).reshape(-1, 2)
 
     def to_rle(self, width: int, height: int) -> dict[str, Any]:
         """Encode as COCO's compressed RLE of a frame of this size, ready for JSON."""

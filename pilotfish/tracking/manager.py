@@ -14,7 +14,7 @@ from pilotfish.media.frames import Frame
 from pilotfish.media.sources import Source
 from pilotfish.tracking.mask_trackers import MaskTracker
 from pilotfish.tracking.memory import TrackMemory
-from pilotfish.tracking.pacing import STRIDES, Pacer
+from pilotfish.tracking.pacing import GROUP, STRIDES, Pacer
 from pilotfish.tracking.proposers.wholeness import SIDE_BY_SIDE
 from pilotfish.tracking.search import Detection, Keyframe, Search
 from pilotfish.tracking.tracks import SAME_MASK_IOU, Track, TrackSet, TrackState
@@ -55,6 +55,7 @@ class SearchTrackManager:
     def __init__(self, search: Search, tracker: MaskTracker, config: TrackConfig) -> None:
         self.search, self.models, self.tracker, self.config = search, search.models, tracker, config
         self.name, self.pacer = search.name, Pacer(search.models, tracker)
+        self._starter, self._in_groups = tracker, getattr(tracker, "for_groups", lambda: tracker)()
         self.glance = getattr(search.proposer, "glance", None) if config.search_every > 1 else None
 
     def advance(self, tracks: TrackSet, source: Source, frame: Frame) -> None:
@@ -104,6 +105,8 @@ class SearchTrackManager:
             or any(one.patch.overlap(bodies[track.key]) for one in detections)
         ]
         self.pacer.catch_up(tracks, met)
+        is_group = len(keyframe.known) + len(detections) > GROUP
+        self._starter = self._in_groups if is_group else self.tracker
         self._part_groups(tracks, frame, detections)
         for detection in detections:
             self._associate(tracks, source, frame, detection)
@@ -216,7 +219,7 @@ class SearchTrackManager:
         patch = found.patch
         matches = [pair for pair in tracks.active(frame) if pair[1].patch.shares_body(patch)]
         if not matches:
-            seed = self.tracker.start(self.models, frame, patch)
+            seed = self._starter.start(self.models, frame, patch)
             track = tracks.open(frame, patch, TrackState.TENTATIVE, seed)
             track.seed = seed
             _record(track, frame, found)
@@ -254,7 +257,7 @@ class SearchTrackManager:
         self, tracks: TrackSet, track: Track, frame: Frame, found: Detection
     ) -> TrackMemory:
         """Go on from a detection. A tentative track also gives up its masks so far."""
-        track.memory = self.tracker.start(self.models, frame, found.patch)
+        track.memory = self._starter.start(self.models, frame, found.patch)
         track.scores[-1], track.scored_px = (frame.index, found.logit), [_size(found.patch)]
         tracks.note(track, frame, found.patch)
         if track.seed:

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Protocol
@@ -29,7 +30,8 @@ BATCH_PIXELS = 2**20
 class MaskTracker(Protocol):
     """Carries masks from frame to frame, forwards or backwards.
 
-    One that has a `longest_step_s` is called only on some frames, up to that far apart.
+    One that has a `longest_step_s` is called only on some frames, up to that far apart. One that
+    has `for_groups()` returns from it a quicker tracker, which starts the animals of a large group.
     """
 
     def start(self, models: FoundationModels, frame: Frame, patch: Patch) -> TrackMemory:
@@ -174,10 +176,19 @@ class WindowTracker(_SamTracker):
 
     memory_frames = 3
     longest_step_s = 0.5
+    _least_side = 224
+
+    def for_groups(self) -> "WindowTracker":
+        """One that enlarges small animals less, which halves their cost."""
+        quicker = copy(self)
+        quicker._least_side = 160 if self.longest_step_s else self._least_side
+        return quicker
 
     def _side_for(self, window: Window) -> int:
         """A slim animal's window is stretched, which resolves it. A large, round one's is not."""
-        return 320 if min(window.width, window.height) > 256 else 224
+        if min(window.width, window.height) > 256:
+            return 320
+        return self._least_side if max(window.width, window.height) <= 256 else 224
 
     def _view(self, frame: Frame, window: Window, side: int) -> tuple[Window, np.ndarray]:
         return window, stretch(window.cut(frame, side))

@@ -25,7 +25,7 @@ from pilotfish.tracking.tracks import Track, TrackSet
 STRIDES = 1, 2, 3, 4, 6, 10, 15, 30, 60  # they share multiples, so that animals share a batch
 _GROWTH = (0.01, 3.4), (0.03, 2), (0.07, 1), (0.14, 0.7)  # of the step, up to each misfit
 _FEW = 2  # beyond this many animals, the longest step grows in proportion, up to fourfold
-_GROUP = 6
+GROUP = 6  # beyond this many animals, speed counts for more than the last detail
 _UNSEEN_STEP_S = 0.2
 _CROWDED_STEP_S = 0.2  # what does for a single frame where animals of a group cross
 _HELD_BYTES = 200_000_000
@@ -180,7 +180,7 @@ class Pacer:
         everyone = [*memories, *others]
         seen = [i for i, one in enumerate(memories) if self._flows(one, frames)]
         # Flow cannot tell which of two passes over the other, so those go frame by frame.
-        brief = len(everyone) > _GROUP and abs(last.time_s - frames[0].time_s) < _CROWDED_STEP_S
+        brief = len(everyone) > GROUP and abs(last.time_s - frames[0].time_s) < _CROWDED_STEP_S
         crossing = [
             i for i in seen if not brief and any(memories[i].crosses(one, last) for one in everyone)
         ]
@@ -222,7 +222,7 @@ class Pacer:
 
     def _first_stride(self, frames: Sequence[Frame], animals: int) -> int:
         """A single frame shows an animal's speed. In a group that would cost too much."""
-        first_s = 0.7 * self.longest_step_s if animals > _GROUP else 0
+        first_s = 2.01 * self.longest_step_s if animals > GROUP else 0
         return _stride(first_s * _rate_hz(frames), frames[-1])
 
     def _next_stride(self, leg: _Leg, stride: int, frames: Sequence[Frame], animals: int) -> int:

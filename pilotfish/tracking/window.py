@@ -47,7 +47,7 @@ class Window:
         skew = complex(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
         if spread + abs(skew) > ELONGATED**2 * (spread - abs(skew)):
             angle += math.remainder(float(np.angle(skew)) / 2 - angle, math.pi / 2)
-        points = cv2.convexHull(cv2.findNonZero(patch.mask.view(np.uint8))).reshape(-1, 2)
+        points = patch.hull
         along = (points + np.array([patch.x + 0.5, patch.y + 0.5])) @ _rotation(angle)
         low, high = along.min(axis=0), along.max(axis=0)
         size = high - low + 1 + 2 * MARGIN * (high - low).max()
@@ -126,7 +126,7 @@ class Window:
         """The affine map from the square's pixels to those of an array that covers `region`."""
         linear = _rotation(self.angle) * np.array([self.width, self.height]) / side
         centre = np.array([self.x - region.x, self.y - region.y])
-        matrix = np.c_[linear, centre - linear.sum(axis=1) * (side - 1) / 2]
+        matrix = np.column_stack([linear, centre - linear.sum(axis=1) * (side - 1) / 2])
         matrix *= np.array([[width / region.width], [height / region.height]])
         matrix[:, 2] -= 0.5  # OpenCV puts whole coordinates at pixel centres
         return matrix
