@@ -3,6 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis.extra.numpy import array_shapes, arrays
 from pycocotools import mask as coco
+from scipy.ndimage import binary_dilation
 
 from pilotfish.geometry import Box, Patch
 
@@ -35,3 +36,10 @@ def test_overlap_equals_that_of_full_masks(pair):
 def test_box_iou():
     assert Box(0, 0, 2, 2).iou(Box(1, 0, 2, 2)) == pytest.approx(1 / 3)
     assert Box(0, 0, 2, 2).iou(Box(5, 5, 2, 2)) == 0
+
+
+@given(arrays(bool, (2, 12, 15)).filter(lambda pair: pair.any(axis=(1, 2)).all()))
+def test_union_and_dilation_equal_those_of_whole_frames(pair):
+    first, second, frame = *map(Patch.from_mask, pair), Box(0, 0, 15, 12)
+    assert np.array_equal(first.union(second).within(frame), pair.any(0))
+    assert np.array_equal(first.dilated(1).within(frame), binary_dilation(pair[0]))

@@ -64,11 +64,11 @@ class Script:
 
 
 class Sparing(Script):
-    """A search that can be left out, as the one by name can. It notes its full searches."""
+    """A search that can be left out, as the one by name can. It notes its searches."""
 
     def __init__(self, things):
         super().__init__(things)
-        self.proposer, self.searched = self, []
+        self.proposer, self.searched, self.focused = self, [], []
 
     def glance(self, keyframe, boxes):
         shown = [t for t in self.things.values() if keyframe.frame.index in t.shown]
@@ -79,7 +79,7 @@ class Sparing(Script):
         find = keyframe.find
 
         def noted():
-            self.searched += [] if keyframe.focused else [frame.index]
+            (self.focused if keyframe.focused else self.searched).append(frame.index)
             return find()
 
         keyframe.find = noted
@@ -142,6 +142,35 @@ def test_unchanged_footage_is_searched_ever_more_seldom(track):
     script = Sparing([Thing(20, logit=lambda _: 4)])
     assert track(script=script) == {1: list(ALWAYS)}
     assert script.searched == [0, 15, 60]
+
+
+def test_a_group_of_clear_and_like_animals_is_confirmed_without_a_second_search(track):
+    script = Sparing([Thing(y, logit=lambda _: 4) for y in range(10, 90, 20)])
+    assert track(script=script) == {number: list(ALWAYS) for number in (1, 2, 3, 4)}
+    assert (script.searched, script.focused) == ([0, 15, 60], [])
+
+
+def test_doubt_that_lasts_is_looked_into_ever_more_seldom(track):
+    script = Sparing([Thing(20, logit=lambda frame: 9 if frame < 15 else 1)])
+    assert track(script=script) == {1: list(ALWAYS)}
+    assert [frame for frame in sorted(script.searched + script.focused) if frame >= 15] == [
+        15,
+        20,
+        30,
+        50,
+    ]
+
+
+def test_two_tracks_side_by_side_are_not_joined_by_a_likelier_outline_of_both(track):
+    class Blurring(Script):
+        def keyframe(self, frame):
+            keyframe = super().keyframe(frame)
+            first, second = (thing.patch(frame) for thing in self.things.values())
+            if frame.index > 20:
+                keyframe.find = lambda: [Detection(first.union(second), 6, "seal")]
+            return keyframe
+
+    assert track(script=Blurring([Thing(20), Thing(28)])) == {1: list(ALWAYS), 2: list(ALWAYS)}
 
 
 def test_an_animal_that_passes_between_full_searches_is_found(track, tmp_path):

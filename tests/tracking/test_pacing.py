@@ -124,3 +124,26 @@ def test_a_mask_that_flow_did_not_expect_is_not_blended_into_the_frames_before(s
     truth = truth[:82] + halved[82:]
     masks = followed(source, Oracle(truth))
     assert min(mask.patch.iou(truth[mask.frame][1]) for mask in masks) > 0.8
+
+
+def test_flow_carries_a_tail_through_a_long_step_without_drift(swimming):
+    source, truth = swimming
+    masks = followed(source, tracker := Oracle(truth, 2))
+    assert tracker.steps <= 8
+    assert np.mean([m.patch.length_px / truth[m.frame][1].length_px for m in masks]) > 0.96
+    assert np.mean([dice([truth[m.frame][1]], [m.patch]) for m in masks]) > 0.97
+
+
+def test_the_newest_masks_are_known_without_a_step(swimming):
+    source, truth = swimming
+    tracks, pacer = TrackSet(), Pacer(None, tracker := Oracle(truth))
+    for frame in source.reader.frames(0, 60):
+        pacer.advance(tracks, source, frame)
+        if frame.index == 0:
+            tracks.open(
+                frame, truth[0][1], TrackState.CONFIRMED, TrackMemory.of(frame, truth[0][1], 1)
+            )
+        steps, (body,) = tracker.steps, pacer.bodies(tracks).values()
+        assert tracker.steps == steps
+        assert body.iou(truth[frame.index][1]) > 0.85
+    assert tracker.steps <= 8

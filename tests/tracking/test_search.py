@@ -11,6 +11,7 @@ import pilotfish
 from pilotfish.annotations.boxes import LabelledBox, write_boxes
 from pilotfish.media.frames import ArrayFrame
 from pilotfish.media.images import write_image
+from pilotfish.models.clip import Clip
 from pilotfish.models.foundation import FoundationModels
 from pilotfish.runs.results import SourceResult
 from pilotfish.synthetic.presets import DIVE, school
@@ -54,9 +55,14 @@ def test_an_animal_that_fills_the_frame_keeps_its_pale_head(find):
     assert found.patch.iou(shark) > 0.85
 
 
-def test_each_of_a_school_gets_a_mask_of_its_own(find):
+def test_each_of_a_school_gets_a_mask_of_its_own_for_few_of_clip_s_crops(find, monkeypatch):
     frame = next(render(replace(school(12), width_px=1280, height_px=720, camera=Camera(18))))
+    crops, embed = [], Clip.embed_images
+    monkeypatch.setattr(
+        Clip, "embed_images", lambda *given: crops.extend(given[1]) or embed(*given)
+    )
     found = find(frame.image)
+    assert len(crops) < 8 * 12
     assert abs(len(found) - 12) <= 1
     assert sum(iou > 0.5 for iou in best_ious(frame.masks, found)) >= 11
 
