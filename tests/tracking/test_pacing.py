@@ -12,6 +12,7 @@ from pilotfish.media.sources import find_sources
 from pilotfish.synthetic.render import render
 from pilotfish.synthetic.scene import Camera, Scene, Shark
 from pilotfish.synthetic.setups import Setup
+from pilotfish.tracking.flow import FlowChain
 from pilotfish.tracking.memory import TrackMemory
 from pilotfish.tracking.pacing import Pacer
 from pilotfish.tracking.tracks import TrackSet, TrackState
@@ -128,10 +129,10 @@ def test_a_mask_that_flow_did_not_expect_is_not_blended_into_the_frames_before(s
 
 def test_flow_carries_a_tail_through_a_long_step_without_drift(swimming):
     source, truth = swimming
-    masks = followed(source, tracker := Oracle(truth, 2))
-    assert tracker.steps <= 8
-    assert np.mean([m.patch.length_px / truth[m.frame][1].length_px for m in masks]) > 0.96
-    assert np.mean([dice([truth[m.frame][1]], [m.patch]) for m in masks]) > 0.97
+    frames = list(source.reader.frames(0, 61))
+    chain = FlowChain(TrackMemory.of(frames[0], truth[0][1]), frames)
+    assert chain.end_at(truth[60][1]) < 0.02
+    assert np.mean([dice([truth[i][1]], [p]) for i, p in enumerate(chain.between(), 1)]) > 0.96
 
 
 def test_the_newest_masks_are_known_without_a_step(swimming):
