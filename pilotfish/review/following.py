@@ -19,7 +19,7 @@ from pilotfish.runs.results import SourceResult
 from pilotfish.runs.tracking import TrackingRun
 from pilotfish.runs.tracks import TrackMask
 from pilotfish.tracking.one_animal import follow_animal
-from pilotfish.tracking.outline import outline_detection
+from pilotfish.tracking.outline import outline_box
 from pilotfish.tracking.prompting import sam_models
 from pilotfish.tracking.tracks import SAME_MASK_IOU
 from pilotfish.utils.progress import progress
@@ -59,7 +59,7 @@ def _masks(
     else:
         assert edit.box
         beside = [mask.patch.box for mask in result.reviewed_frame(frame.index)]
-        patch = outline_detection(models.sam, frame, edit.box, beside)
+        patch = outline_box(models.sam, frame, edit.box, beside, rough=True)
     masks = [TrackMask(frame.index, 0, patch)] if patch.area else []
     onwards = range(frame.index + 1, _next_correction(result, edit))
     back = range(frame.index - 1, span.start - 1, -1) if edit.action == "add" else range(0)
