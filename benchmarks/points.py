@@ -27,6 +27,7 @@ from pilotfish.active_learning.held_out import predict
 from pilotfish.active_learning.questions import Questions
 from pilotfish.datasets.dataset import Dataset, Sample, open_dataset
 from pilotfish.datasets.masks import present_ids, write_mask
+from pilotfish.datasets.points import split_point_id
 from pilotfish.jobs.launch import launch
 from pilotfish.models.segmentation.cache import CACHE_GB
 from pilotfish.models.segmentation.trained import load_segmenter
@@ -96,6 +97,17 @@ def efficiency(bench: Bench, data: str) -> None:
     # Each round trains from fresh weights, so random points need no more rounds than are reported.
     control = "--active_learning.strategy=random", "--active_learning.rounds=2"
     show(f"{data} above random", chosen - bench.curves(f"{data}-random", data, *control))
+    for name in (f"{data}-balanced", f"{data}-random"):
+        share = on_edges(bench.data(data), bench.output / name / f"seed-{bench.seeds[0]}")
+        print(f"{name}: {share:.0%} of the first seed's points are within 1 px of another class")
+
+
+def on_edges(dataset: Dataset, run: Path) -> float:
+    unclear = []
+    for image, x, y in map(split_point_id, ActiveLearningRun(run).state.asked):
+        near = dataset.read_mask(dataset.by_id[image])[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
+        unclear.append(near.min() != near.max())
+    return float(np.mean(unclear))
 
 
 def wrong(bench: Bench) -> None:
@@ -154,9 +166,9 @@ def interval(bench: Bench, draws: int = 50, count: int = 500) -> None:
             scores.append(
                 score_points(*map(np.array, zip(*rows, strict=True)), areas.sum(0), names)
             )
-        given = 100 * np.array([(s.low, s.miou, s.high) for s in scores if s.miou is not None])
+        given = 100 * np.array([(s.low, s.miou, s.high) for s in scores], float)
         covered = ((given[:, 0] <= 100 * whole) & (100 * whole <= given[:, 2])).sum()
-        low, estimate, high = given.mean(0)
+        low, estimate, high = np.ma.masked_invalid(given).mean(0).filled(np.nan)
         print(
             f"seed {seed}: {covered} of {draws} intervals cover {100 * whole:.1f}. "
             f"On average {estimate:.1f}, from {low:.1f} to {high:.1f}"

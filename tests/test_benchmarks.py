@@ -202,3 +202,19 @@ def test_question_speed_times_answers_that_reach_the_disk(benchmark):
     report = benchmark("question_speed.py", "--images=25", "--height=72", "--answers=2")
     assert len(figures("median # s", report)) == 2
     assert "4 of 4 answers are on disk" in report
+
+
+def test_points_reports_every_part(benchmark, tmp_path):
+    write_pipeline_set(tmp_path / "suim", train=14, val=0, test=6, size=(96, 64))
+    brief = "--active_learning.steps_per_round=5", "--active_learning.passes=2"
+    brief += "--active_learning.budget=80", "--active_learning.rounds=2", "--trainer.logger=false"
+    parts = "--parts", "suim", "wrong", "disputes", "interval"
+    report = benchmark("points.py", tmp_path, tmp_path / "out", *parts, "--seeds=0", *brief, *TINY)
+    chosen, control, gain = (
+        figures(f"{name}, the whole budget: #", report)[0]
+        for name in ("suim-balanced", "suim-random", "suim above random")
+    )
+    assert gain == pytest.approx(chosen - control, abs=0.11)
+    assert len(figures("lost to wrong answers, the whole budget: #", report)) == 1
+    assert 0 < figures("most disputed: #", report)[0] <= 10
+    assert len(figures("# of 50 intervals", report)) == 1

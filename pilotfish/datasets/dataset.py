@@ -14,7 +14,7 @@ from pilotfish.datasets.class_history import ClassHistory
 from pilotfish.datasets.classes import IGNORE, Classes
 from pilotfish.datasets.ignored import Region, read_regions, region_mask
 from pilotfish.datasets.masks import MASK_SUFFIXES, present_ids, read_mask
-from pilotfish.datasets.points import POINTS, Point
+from pilotfish.datasets.points import POINTS, Point, PointStore
 from pilotfish.datasets.provenance import ANSWERS, MaskRecord, Provenance
 from pilotfish.datasets.records import MODEL_LABELLED, SKIPPED, HoldOut, read_ids
 from pilotfish.datasets.sampling import check_not_renamed, frame_folder, sample_video
@@ -183,7 +183,7 @@ def open_dataset(root: Path | str, frames_per_s: float | None = None) -> Dataset
     """List a data set, without opening its images.
 
     With `frames_per_s`, videos below `images/` are sampled first. Frames taken earlier at another
-    rate are then left out, unless they have a mask.
+    rate are then left out, unless they have a mask or a point.
     """
     root = Path(root)
     if not root.is_dir():
@@ -248,10 +248,12 @@ def _list_split(root: Path, split: Split, frames_per_s: float | None) -> list[Sa
         names = list_files(folder, IMAGE_SUFFIXES)
     masks = _pair_masks(root / split, names)
     sampled = {frame_folder(video) for video in videos}
+    stale = {n for n in names if n.rpartition("/")[0] in sampled} - frames - masks.keys()
+    pointed = {point.image for point in PointStore(root).points().values()} if stale else set()
     return [
         Sample(root, split, name, masks.get(name))
         for name in names
-        if name in frames or name in masks or name.rpartition("/")[0] not in sampled
+        if name not in stale or f"{split}/{name}" in pointed
     ]
 
 

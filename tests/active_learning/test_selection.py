@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pilotfish.active_learning import facility_location
+from pilotfish.active_learning.answerable import step_off_edge
 from pilotfish.active_learning.cold_start import diverse_batch
 from pilotfish.active_learning.options import count_of
 from pilotfish.active_learning.strategies.baselines import Entropy, TopK, every_nth
@@ -98,3 +99,11 @@ def test_thresholds_and_top_k():
 )
 def test_a_budget_is_a_fraction_or_a_count(amount, count):
     assert count_of(amount, 100) == count
+
+
+def test_a_question_steps_off_an_edge_to_its_own_side():
+    picture = np.zeros((40, 60, 3), np.uint8)
+    picture[:, 30:] = 200
+    moved = [step_off_edge(picture, x, 40, (120, 80))[0] for x in (0, 20, 56, 63, 119)]
+    assert (moved[:2], moved[-1]) == ([0, 20], 119)
+    assert moved[2] <= 53 < 66 <= moved[3]

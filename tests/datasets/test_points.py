@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pilotfish.datasets.classes import IGNORE, Classes
+from pilotfish.datasets.dataset import open_dataset
 from pilotfish.datasets.points import Point, PointStore, split_point_id
 from pilotfish.errors import InputError
+from pilotfish.synthetic.pipeline import write_survey_video
 
 PIPE, SAND = Point("train/a#1.jpg", 3, 4, "pipe"), Point("train/b.jpg", 0, 0, "sand", "asked")
 
@@ -85,3 +87,13 @@ def test_an_id_names_its_pixel():
     assert split_point_id(PIPE.id) == (PIPE.image, 3, 4)
     with pytest.raises(InputError, match="not the id of a point"):
         split_point_id("train/a.jpg")
+
+
+def test_a_frame_with_a_point_stays_at_another_sampling_rate(tmp_path):
+    (tmp_path / "train/images").mkdir(parents=True)
+    (tmp_path / "classes.txt").write_text("water\npipe")
+    write_survey_video(tmp_path / "train/images/dive.mp4", seconds=2, fps=4, size=(48, 32))
+    slow = {sample.id for sample in open_dataset(tmp_path, 1).train}
+    other = next(sample.id for sample in open_dataset(tmp_path, 4).train if sample.id not in slow)
+    PointStore(tmp_path).add([Point(other, 1, 1, "pipe")])
+    assert {sample.id for sample in open_dataset(tmp_path, 1).train} == slow | {other}

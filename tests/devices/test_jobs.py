@@ -41,6 +41,8 @@ def job(cli):
     ("architecture", "options"),
     [
         ("frozen_vit", []),
+        ("frozen_vit", ["--active_learning.unit=points"]),
+        ("fpn", [SMP, "--active_learning.unit=points"]),
         ("densenet56", ["--data.crop_px=64", "--model.image_side_px=64"]),
         ("hyperseg", ["--model.encoder=test_efficientnet"]),
         ("fpn", [SMP, "--active_learning.strategy=threshold", "--active_learning.start=2"]),
@@ -81,8 +83,9 @@ class OwnModule(LightningModule):
         return torch.optim.Adam(self.parameters())
 
 
-def test_a_module_of_ones_own(pool, tmp_path, device):
-    loop = pilotfish.ActiveLearning(budget=4, rounds=2, steps_per_round=2, passes=2)
+@pytest.mark.parametrize("unit", ["images", "points"])
+def test_a_module_of_ones_own(pool, tmp_path, device, unit):
+    loop = pilotfish.ActiveLearning(budget=4, rounds=2, steps_per_round=2, passes=2, unit=unit)
     trainer = Trainer(callbacks=[loop], default_root_dir=tmp_path, enable_checkpointing=False)
     trainer.fit(OwnModule(), datamodule=pilotfish.PoolData(pool))
     mask = pilotfish.load_segmenter(tmp_path, OwnModule()).predict(np.zeros((9, 9, 3), np.uint8))

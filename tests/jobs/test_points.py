@@ -12,6 +12,7 @@ from PIL import Image
 
 from pilotfish.active_learning.questions import Questions
 from pilotfish.active_learning.similar import more_like_this
+from pilotfish.active_learning.strategies.point_pool import cell_centres
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.datasets.points import PointStore, split_point_id
 from pilotfish.errors import InputError
@@ -230,13 +231,13 @@ def test_questions_can_be_answered_in_a_spreadsheet(fit, cli, answer, root, run,
 
 
 def test_more_like_this_finds_the_same_spot_in_a_copy(fit, answer, root, run):
-    original = open_dataset(root).train[5].image
+    original = (sample := open_dataset(root).train[5]).image
     shutil.copy(original, root / "train/images/copy.jpg")
     fit("--active_learning.held_out_share=0")
     questions = Questions(run)
     questions.volunteer(open_dataset(root).train[0].id, 0, 0, "pipe")
     fit("--active_learning.held_out_share=0")
-    x, y = questions.open(1)[0].x, questions.open(1)[0].y  # the centre of a patch
+    x, y = cell_centres(open_dataset(root), load_segmenter(run).runner, sample)[0][7]
     found = more_like_this(run, original, x, y, count=3)
     assert (len(found), found[0].id) == (3, f"train/copy.jpg#{x},{y}")
     questions.put_first(found)

@@ -41,24 +41,25 @@ class Balanced:
     def select_points(self, pool: PointPool, count: int) -> Selection:
         """k-means++ seeding in feature space, among the spots whose answer is worth most.
 
-        That is where the mean of the passes has two classes level, more so if they are rare, and
-        less on an edge, where a person could not say which side is meant.
+        That is where the mean of the passes has two classes level, and more so if they are rare.
         """
         spots, rng = pool.candidates, np.random.default_rng(pool.loop.round_seed(0))
         if pool.loop.number == 1:
             few = [spots[i] for i in rng.permutation(len(spots))[: _FIRST_SHORTLIST * count]]
             picks = _spread(pool.features(few), np.ones(len(few)), count, rng)
-            return Selection(tuple(Query(few[i].id, _DIVERSE) for i in picks))
+            chosen = pool.off_edges([few[i] for i in picks])
+            return Selection(tuple(Query(spot.id, _DIVERSE) for spot in chosen))
         scores = pool.score(spots)
         shares, information = scores.class_area, scores.mutual_information
         second, first = np.sort(shares, 1)[:, -2:].T
         rarity = shares @ shares.mean(0).clip(1e-6) ** -0.5
-        worth = (1 - first + second) * rarity * np.sqrt((1 - pool.edges).clip(0))
+        worth = (1 - first + second) * rarity
         best = np.argsort(-worth, kind="stable")[: _SHORTLIST * count]
         picks = best[_spread(scores.class_features[best, 0], worth[best], count, rng)]
         # A reason that named the model's guess would sway the answer.
         reason = "The model is unsure about this spot and others like it."
-        return Selection(tuple(Query(spots[i].id, reason, float(information[i])) for i in picks))
+        scored = zip(pool.off_edges([spots[i] for i in picks]), information[picks], strict=True)
+        return Selection(tuple(Query(spot.id, reason, float(score)) for spot, score in scored))
 
 
 def _spread(

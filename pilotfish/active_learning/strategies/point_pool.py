@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from pilotfish.active_learning.answerable import step_off_edge
 from pilotfish.active_learning.loop import ActiveLearningLoop
 from pilotfish.active_learning.scoring import ImageScores
 from pilotfish.active_learning.uncertainty import sample_passes
@@ -47,7 +47,8 @@ class Spot:
 def cell_centres(dataset: Dataset, runner: Runner, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     """The x and y ``(n, 2)`` of an image's patches outside ignored regions, and its size."""
     size = np.array(image_size(sample.image))
-    grid = np.clip(np.array(runner.size_for(*size.tolist())) // _cell_px(runner), 1, size)
+    cell_px = runner.network.size_multiple if runner.network.frozen else _CELL_PX
+    grid = np.clip(np.array(runner.size_for(*size.tolist())) // cell_px, 1, size)
     cells = np.argwhere(~dataset.ignored(sample, *grid.tolist()))[:, ::-1]
     return ((cells + 0.5) * size / grid).astype(int), size
 
@@ -61,14 +62,12 @@ class PointPool:
         labelled: The spots that have been answered.
         classes: The class names, in the order of their ids.
         scores: What `score` last returned.
-        edges: For the spots last scored, from 0 to 1: how much the prediction changes nearby.
     """
 
     def __init__(self, loop: ActiveLearningLoop, runner: Runner, passes: int) -> None:
         self.loop, self.runner, self.passes = loop, runner, passes
         self.classes = loop.dataset.classes.names
         self.scores: ImageScores | None = None
-        self.edges = np.zeros(0)
         samples, count = loop.candidates("train"), loop.counts()[0]
         rng = np.random.default_rng([loop.seed, loop.number, len(loop.answers)])
         chosen = np.sort(rng.permutation(len(samples))[:_IMAGES])
@@ -77,8 +76,9 @@ class PointPool:
         for sample in (samples[at] for at in chosen):
             pixels, size = cell_centres(loop.dataset, runner, sample)
             drawn = pixels[np.sort(rng.permutation(len(pixels))[:each])].tolist()
-            spots = map(partial(Spot, sample, tuple(size.tolist())), *zip(*drawn, strict=True))
-            self.candidates += [spot for spot in spots if spot.id not in taken] if drawn else []
+            width, height = size.tolist()
+            spots = (Spot(sample, (width, height), x, y) for x, y in drawn)
+            self.candidates += [spot for spot in spots if spot.id not in taken]
 
     @property
     def labelled(self) -> list[Spot]:
@@ -88,7 +88,7 @@ class PointPool:
     def score(self, spots: Sequence[Spot]) -> ImageScores:
         """Score spots by Monte Carlo dropout. Under DDP, all ranks must make the same call."""
         probabilities, rest, features = self._read(spots, self._maps, "Scoring the pool")
-        information, entropy, self.edges = rest.T
+        information, entropy = rest.T
         shape = (*probabilities.shape, features.shape[1])
         self.scores = ImageScores(
             information,
@@ -103,15 +103,24 @@ class PointPool:
         """The trunk's features as unit vectors, which need no training."""
         return _unit(self._read(spots, deepest, "Describing the pool")[0])
 
+    def off_edges(self, spots: Sequence[Spot]) -> list[Spot]:
+        """Move spots that lie on an edge to their own side of it. They become candidates."""
+        read, moved = lru_cache(1)(self.runner.read), list(spots)
+        taken = {*self.loop.answers, *(spot.id for spot in spots)}
+        for at, spot in sorted(enumerate(spots), key=lambda pair: pair[1].sample.id):
+            x, y = step_off_edge(read(spot.image), spot.x, spot.y, spot.size)
+            if (other := replace(spot, x=x, y=y)).id not in taken:
+                taken.add(other.id)
+                self.candidates.append(other)
+                moved[at] = other
+        return moved
+
     def _maps(self, batch: Encoded) -> list[Tensor]:
         network = self.runner.network
         with self.runner.autocast():
             maps = sample_passes(network, partial(network.head, batch.features), self.passes)
-        shares = maps.probabilities
-        reach = max(round(shares.shape[-1] / batch.width_px * _cell_px(self.runner)), 1)
-        most, least = (functional.max_pool2d(s, 2 * reach + 1, 1, reach) for s in (shares, -shares))
-        rest = maps.mutual_information, maps.entropy, (most + least).amax(1)
-        return [shares, torch.stack(rest, 1), *deepest(batch)]
+        rest = torch.stack([maps.mutual_information, maps.entropy], 1)
+        return [maps.probabilities, rest, *deepest(batch)]
 
     def _read(
         self, spots: Sequence[Spot], maps: Callable[[Encoded], list[Tensor]], title: str
@@ -135,7 +144,3 @@ class PointPool:
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
-
-
-def _cell_px(runner: Runner) -> int:
-    return runner.network.size_multiple if runner.network.frozen else _CELL_PX

@@ -9,6 +9,7 @@ from pilotfish.models.segmentation.guided import follow_colours
 
 _HEAD_CHANNELS = 128
 _DETAIL_CHANNELS = 24
+_PATCH_CHANNELS = 256
 
 
 class _OnFrozenViT(SegmentationNetwork):
@@ -90,9 +91,9 @@ class PatchViT(_OnFrozenViT):
         super().__init__(encoder)
         self.classify = nn.Sequential(
             nn.Dropout2d(1 - (1 - dropout) ** 2),  # as if applied twice: points are soon memorised
-            nn.Conv2d(encoder.embed_dim, _HEAD_CHANNELS, 1),
+            nn.Conv2d(encoder.embed_dim, _PATCH_CHANNELS, 1),
             nn.ReLU(True),
-            nn.Conv2d(_HEAD_CHANNELS, num_classes, 1),
+            nn.Conv2d(_PATCH_CHANNELS, num_classes, 1),
         )
 
     def head(self, features: list[Tensor]) -> Tensor:

@@ -11,7 +11,7 @@ from pilotfish.models.segmentation.pooling import average_pool
 
 _CELLS = 4  # along the side of a patch
 _REACHES = (3, 2, 1)  # in cells
-_SWEEPS = 2
+_SWEEPS = 3
 _TOLERANCE = 0.05  # of a cell's mean squared difference in colour from its neighbours
 _NOISE = 2e-3  # in the same unit, that of normalised images
 

@@ -16,6 +16,8 @@ from pilotfish.models.segmentation.spots import LabelledPixels, read_features, s
 _PATCHES_FOR_A_CROP = 16
 _MASK_PIXELS = 60_000  # of each class, over all masks
 _CLASS_PIXELS = (16, 200)  # in one mask
+_BALANCE = 0.25  # 0 draws the classes as they are labelled, and 1 equally
+_JITTER = 0.3  # of the difference between two other patches, which is added to each
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class PatchBatches(TorchDataset[PatchBatch]):
             silent.append(np.tile(dataset.unknown_classes(sample), (len(shares), 1)))
         self._unknown = torch.from_numpy(np.concatenate(silent))
         chances = np.concatenate(weights)
+        chances *= np.bincount(classes, chances)[classes] ** -_BALANCE
         size = shape[0], shape[1] * _PATCHES_FOR_A_CROP
         self._order = torch.from_numpy(rng.choice(len(chances), size, p=chances / chances.sum()))
 
@@ -68,4 +71,6 @@ class PatchBatches(TorchDataset[PatchBatch]):
 
     def __getitem__(self, step: int) -> PatchBatch:
         rows = self._order[step]
-        return PatchBatch(self._features[rows], self._classes[rows], self._unknown[rows])
+        features = self._features[rows].float()
+        features += _JITTER * (features.roll(1, 0) - features.roll(2, 0))
+        return PatchBatch(features, self._classes[rows], self._unknown[rows])

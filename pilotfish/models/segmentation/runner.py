@@ -50,13 +50,11 @@ class Encoded:
         positions: Where each image stands in the list that was given.
         features: The trunk's output.
         pixels: uint8 ``(N, H, W, 3)``, unless they were not asked for.
-        width_px: That W.
     """
 
     positions: list[int]
     features: list[Tensor]
     pixels: Tensor | None
-    width_px: int
 
 
 @dataclass
@@ -177,8 +175,7 @@ class Runner:
             for start in range(0, len(group), count):
                 batch = group[start : start + count]
                 pixels = _stack(batch) if with_pixels else None
-                positions = [item.position for item in batch]
-                yield Encoded(positions, self._features(batch), pixels, size[1])
+                yield Encoded([item.position for item in batch], self._features(batch), pixels)
 
     def _batch_size(self, height: int, width: int) -> int:
         if (device := self.device) not in self._batch_pixels:
@@ -188,7 +185,7 @@ class Runner:
 
     def _try_image(self, height: int, width: int) -> int:
         blank = [_Loaded(0, np.zeros((height, width, 3), np.uint8))]
-        self.logits(Encoded([0], self._features(blank), _stack(blank), width))
+        self.logits(Encoded([0], self._features(blank), _stack(blank)))
         return height * width
 
     @torch.no_grad()
