@@ -4,7 +4,8 @@ The model is a logistic regression on the trunk's features, cross-validated over
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -38,22 +39,34 @@ def find_disputes(
     features = read_features(runner, groups).float().numpy()
     shares = _cross_validated(features, truth, images, len(dataset.classes))
     doubts = np.nan_to_num(shares.max(1) - shares[np.arange(len(truth)), truth])
-    said, names = np.nan_to_num(shares).argmax(1), dataset.classes.names
+    said = np.nan_to_num(shares).argmax(1)
 
-    masks, singles, start = [], [], 0
+    masks: list[Dispute] = []
+    singles: list[Dispute] = []
+    start = 0
     for number, group in enumerate(groups):
         own = slice(start, start := start + len(group.classes))
-        is_mask = number < len(drawn)
-        found = _worst(group, drawn[number][1], doubts[own]) if is_mask else enumerate(doubts[own])
-        for at, score in found:
-            if score > 0:
-                (x, y), both = group.pixels[at].tolist(), (group.classes[at], said[own][at])
-                label, predicted = (names[one] for one in both)
-                kind = "mask" if is_mask else "point"
-                dispute = Dispute(group.sample.id, kind, x, y, label, predicted, float(score))  # type: ignore[arg-type]
-                (masks if is_mask else singles).append(dispute)
+        if number < len(drawn):
+            worst = _worst(group, drawn[number][1], doubts[own])
+            masks += _disputes("mask", group, worst, said[own], dataset)
+        else:
+            singles += _disputes("point", group, enumerate(doubts[own]), said[own], dataset)
     ranked = (sorted(kind, key=lambda one: -one.score)[:_MOST] for kind in (masks, singles))
     return tuple(one for kind in ranked for one in kind)
+
+
+def _disputes(
+    kind: Literal["mask", "point"],
+    group: LabelledPixels,
+    scores: Iterable[tuple[int, float]],
+    said: np.ndarray,
+    dataset: Dataset,
+) -> Iterator[Dispute]:
+    for at, score in scores:
+        if score > 0:
+            x, y = group.pixels[at].tolist()
+            label, predicted = (dataset.classes.names[c[at]] for c in (group.classes, said))
+            yield Dispute(group.sample.id, kind, x, y, label, predicted, float(score))
 
 
 def _cross_validated(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def score_masks(counts: MaskCounts, names: Sequence[str], automatic: bool) -> Sc
     images = (counts.margins[:, 1] > 0).sum(0)
     if not images.any():
         return replace(score, no_score="There are no held-out labels yet.")
-    if automatic and (rare := [names[c] for c in np.flatnonzero(images < _LEAST_IMAGES)]):
+    if automatic and (rare := list(compress(names, images < _LEAST_IMAGES))):
         reason = f"Fewer than {_LEAST_IMAGES} held-out masks show {some_of(rare)}."
         return replace(score, no_score=reason)
     score = replace(score, miou=mean_iou(score.ious))

@@ -87,13 +87,14 @@ def draw_questions(runner: Runner, labels: Labels, count: int, seed: int) -> tup
     for position, mask in predict(runner, dataset, dataset.test):
         areas[position] = _areas(mask, dataset)
     wanted = defaultdict(list)
-    for order, (image, *rest) in enumerate(draw_points(areas, count, np.random.default_rng(seed))):
-        wanted[dataset.test[image]].append((order, *rest))
+    points = draw_points(areas, count, np.random.default_rng(seed))
+    for order, (image, number, within, weight) in enumerate(points):
+        wanted[dataset.test[image]].append((order, number, within, weight))
     samples, drawn = list(wanted), {}
     for position, mask in predict(runner, dataset, samples):
         for order, number, within, weight in wanted[samples[position]]:
             if len(pixels := np.flatnonzero(mask == number)):  # other batches round differently
-                y, x = divmod(int(pixels[int(within) % len(pixels)]), mask.shape[1])
+                y, x = divmod(int(pixels[within % len(pixels)]), mask.shape[1])
                 drawn[order] = Query(point_id(samples[position].id, x, y), _REASON, None, weight)
     fresh = {query.id: query for _, query in sorted(drawn.items())}
     taken = labels.state.asked | labels.answers.keys()

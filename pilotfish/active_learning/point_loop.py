@@ -82,20 +82,20 @@ class PointLoop(ActiveLearningLoop):
 
     def select(self, selection: Selection) -> None:
         """Also forget the reserve of earlier rounds. That of the last may still be on a screen."""
-        *earlier, last = self.state.selections[: self.number - 1] or [None]
+        made = self.state.selections[: self.number - 1]
         kept = [
             replace(one, chosen=tuple(q for q in one.chosen if q.weight or q.id in self.answers))
-            for one in earlier
-            if one
+            for one in made[:-1]
         ]
-        self.update(selections=(*kept, *filter(None, [last]), selection))
+        self.update(selections=(*kept, *made[-1:], selection))
         self.simulate_answers()
 
     def simulate_answers(self) -> None:
         """In a simulation, look up the hidden masks at the pixels that are not answered yet."""
+        if not self.state.simulation:
+            return
         wanted = defaultdict(list)
-        for point in sorted(self.state.asked - self.answers.keys()) * self.state.simulation:
-            image, x, y = split_point_id(point)
+        for image, x, y in map(split_point_id, sorted(self.state.asked - self.answers.keys())):
             wanted[image].append(Point(image, x, y, None, "asked"))
         for image, points in wanted.items():
             mask = self.dataset.read_truth(self.dataset.by_id[image])

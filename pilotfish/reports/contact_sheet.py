@@ -36,7 +36,9 @@ def contact_sheet(
         bottom -= _LINE_PX + len(strip)
         figure.figimage(strip, 0, bottom)
     keys = [
-        Patch(facecolor="none" if number == classes.background else np.divide(colour, 255), ec="k")
+        Patch(
+            facecolor="none" if number == classes.background else f"#{bytes(colour).hex()}", ec="k"
+        )
         for number, colour in enumerate(classes.colours)
     ]
     corner = 1 - _LEGEND_PX / width, 1

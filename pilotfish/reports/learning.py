@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -102,12 +103,14 @@ def _finish(axes: Axes, path: Path, across: str, up: str) -> None:
 
 
 def _save(panels: list[Axes], path: Path) -> None:
-    keys = {}
+    keys: dict[str, Any] = {}
     for axes in panels:
         axes.set_axisbelow(True)
         axes.grid(alpha=0.3)
         keys |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
     figure = panels[0].get_figure(root=True)
     assert figure is not None
-    figure.legend(keys.values(), keys, loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(
+        list(keys.values()), list(keys), loc="outside upper center", ncols=4, frameon=False
+    )
     save_figure(figure, path)

@@ -46,8 +46,8 @@ class Balanced:
         spots, rng = pool.candidates, np.random.default_rng(pool.loop.round_seed(0))
         if pool.loop.number == 1:
             few = [spots[i] for i in rng.permutation(len(spots))[: _FIRST_SHORTLIST * count]]
-            picks = _spread(pool.features(few), np.ones(len(few)), count, rng)
-            chosen = pool.off_edges([few[i] for i in picks])
+            diverse = _spread(pool.features(few), np.ones(len(few)), count, rng)
+            chosen = pool.off_edges([few[i] for i in diverse])
             return Selection(tuple(Query(spot.id, _DIVERSE) for spot in chosen))
         scores = pool.score(spots)
         shares, information = scores.class_area, scores.mutual_information
