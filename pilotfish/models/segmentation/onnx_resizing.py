@@ -75,7 +75,8 @@ def to_working_size(image: UINT8, side_px: INT64, multiple: INT64) -> UINT8:
         restacked = op.Reshape(larger, op.Concat([-1, 3], target, axis=0))
         pixels = op.Transpose(restacked, perm=[0, 2, 3, 1])
     cells, cell = target / multiple, op.Unsqueeze(multiple, [0])
-    grid = op.Concat([-1], cells[0:1], cell, cells[1:2], cell, [3], axis=0)
+    batch, colours = op.Shape(image, end=1), op.Shape(image, start=3)
+    grid = op.Concat(batch, cells[0:1], cell, cells[1:2], cell, colours, axis=0)
     return op.Reshape(op.Cast(op.Clip(op.Round(pixels), 0.0, 255.0), to=TensorProto.UINT8), grid)
 
 

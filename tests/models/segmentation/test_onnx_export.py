@@ -108,11 +108,12 @@ def test_a_run_and_a_checkpoint_have_default_outputs(cli, tmp_path):
 
 
 @pytest.mark.python
-def test_python_exports_a_users_module(tmp_path):
+def test_python_exports_a_users_module_that_loads_without_warnings(tmp_path, capfd):
     torch.manual_seed(0)
     checkpoint = save(tmp_path / "own.ckpt", OWN_MODULE, module=nn.Conv2d(3, 3, 3))
     assert pilotfish.export_onnx(checkpoint, tmp_path / "own.onnx", nn.Conv2d(3, 3, 3)) >= 0.99
     assert_agrees(tmp_path / "own.onnx", pilotfish.load_segmenter(checkpoint, nn.Conv2d(3, 3, 3)))
+    assert "onnxruntime" not in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
