@@ -3,6 +3,7 @@
 The model is a logistic regression on the trunk's features, cross-validated over whole images.
 """
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
@@ -20,7 +21,9 @@ from pilotfish.runs.active_learning import Dispute
 _FOLDS = 5
 _MASK_PIXELS = 4000  # of each class, over all masks
 _CLASS_PIXELS = (8, 40)  # in one mask
-_REGULARISATION = 0.003  # strong, so that the model cannot learn the mistakes of other images
+_FREEDOM = 4  # C times the samples: little, so that the mistakes of other images are not learnt
+_FLOOR = 1e-3  # of a probability
+_AREA_POWER = 0.3
 _MOST = 100  # of each kind
 
 
@@ -38,7 +41,8 @@ def find_disputes(
     truth = np.concatenate([one.classes for one in groups])
     features = read_features(runner, groups).float().numpy()
     shares = _cross_validated(features, truth, images, len(dataset.classes))
-    doubts = np.nan_to_num(shares.max(1) - shares[np.arange(len(truth)), truth])
+    odds = shares.max(1) / (shares[np.arange(len(truth)), truth] + _FLOOR)
+    doubts = np.nan_to_num(np.log(odds) / -np.log(_FLOOR)).clip(0)
     said = np.nan_to_num(shares).argmax(1)
 
     masks: list[Dispute] = []
@@ -80,7 +84,7 @@ def _cross_validated(
         for train, test in folds.split(features, groups=images):
             test = test[np.isin(truth[test], truth[train])]
             if len(test) and len(set(truth[train])) > 1:
-                model = LogisticRegression(C=_REGULARISATION, max_iter=40)
+                model = LogisticRegression(C=_FREEDOM / len(train), max_iter=40)
                 model.fit(features[train], truth[train])
                 shares[test] = 0
                 shares[np.ix_(test, model.classes_)] = model.predict_proba(features[test])
@@ -90,8 +94,8 @@ def _cross_validated(
 def _worst(mask: LabelledPixels, shares: np.ndarray, doubts: np.ndarray) -> list[tuple[int, float]]:
     """A pixel of the mask's most disputed class, and the mask's score."""
     regions = [np.flatnonzero(mask.classes == number) for number in np.unique(mask.classes)]
-    scores = [doubts[own].mean() * shares[own].sum() ** 0.5 for own in regions]
+    scores = [doubts[own].mean() * shares[own].sum() ** _AREA_POWER for own in regions]
     if not scores:
         return []
     worst = regions[int(np.argmax(scores))]
-    return [(int(worst[doubts[worst].argmax()]), float(max(scores)))]
+    return [(int(worst[doubts[worst].argmax()]), min(math.hypot(*scores), 1))]
