@@ -84,7 +84,12 @@ def assert_agrees(file, segmenter):
 
 @pytest.mark.parametrize(
     ("architecture", "encoder"),
-    [("frozen_vit", "test_vit"), ("hyperseg", "test_efficientnet"), ("pspnet", "tu-test_resnet")],
+    [
+        ("frozen_vit", "test_vit"),
+        ("patch_vit", "test_vit"),
+        ("hyperseg", "test_efficientnet"),
+        ("pspnet", "tu-test_resnet"),
+    ],
 )
 def test_the_file_agrees_with_load_segmenter(architecture, encoder, cli, tmp_path):
     checkpoint = save(tmp_path / "last.ckpt", architecture, encoder)
