@@ -117,6 +117,7 @@ class Watch {
   }
 
   keepPlace() {
+    if (this.isClosed) return; // an edit may be answered after the person has moved on
     lastPlace = { source: this.name, frame: this.frame, ...(this.card && { track: this.chosen }), ...(this.worklist && { worklist: 1 }) };
     remember("watch", lastPlace);
   }
