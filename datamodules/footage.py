@@ -8,11 +8,11 @@ from typing import Any
 
 from lightning.pytorch import LightningDataModule
 
-from pilotfish.errors import InputError
-from pilotfish.media.sources import Source, share_out
+from pilotfish.errors import InputError, spelled
+from pilotfish.media.sources import Source, limit_sources, share_out
 from pilotfish.runs.base import DEMO_FOLDER
 from pilotfish.utils.ranks import on_each_rank, on_rank_zero, rank, rank_count
-from pilotfish.utils.wording import counted, listing
+from pilotfish.utils.wording import counted, listing, some_of
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,13 @@ class FootageData(LightningDataModule):
         """The run folder."""
         assert self.trainer is not None
         return Path(self.trainer.default_root_dir)
+
+    def take(self, sources: list[Source], start_s: float, stop_s: float | None) -> None:
+        """Set the `sources`, each limited to a range of time."""
+        self.sources = limit_sources(sources, start_s, stop_s)
+        self.skipped = [source.name for source in self.sources if source.ends_before_start]
+        if self.skipped:
+            log.warning(spelled("These end before --data.start_s: %s"), some_of(self.skipped))
 
     def plan(self, unfinished: Callable[[], list[Source]]) -> None:
         """Have rank 0 find the sources that are left to do, and take this rank's share."""

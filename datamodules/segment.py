@@ -2,47 +2,52 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-
-import numpy as np
+from typing import Annotated
 
 from pilotfish.datamodules.footage import FootageData
+from pilotfish.inspection.sampling import Sampling, Stretch
 from pilotfish.media.sources import Source, find_sources
 from pilotfish.models.segmentation.runner import Runner
 from pilotfish.runs.base import DEMO_FOLDER
 from pilotfish.runs.segmentation import SegmentationRun
 from pilotfish.synthetic.pipeline import write_survey_video
+from pilotfish.utils.options import Interval, Positive, checked
 from pilotfish.utils.progress import progress
 
 log = logging.getLogger(__name__)
 
-_BATCH_FRAMES = 8
+_BATCH_STRETCHES = 8
 _DEMO = f"{DEMO_FOLDER}/inspection.mp4"
 
 
-@dataclass(frozen=True)
-class SourceFrame:
-    """A frame of `width` × `height`, whose `pixels` have the network's working size."""
-
-    source: Source
-    index: int
-    width: int
-    height: int
-    pixels: np.ndarray
-
-
+@checked("data")
 class SegmentData(FootageData):
     """Streams images and videos.
 
     Args:
         source: An image, a video, or a folder of them. By default, a generated inspection clip.
+        frames_per_s: How many frames of a video to segment. By default, all.
+        closer_frames_per_s: The rate between two of those where something comes or goes.
+        longest_step_s: Where all frames get a mask, the network runs this far apart, and optical
+            flow fills the frames between. 0 runs it on every frame.
+        start_s: Where to start in each video, in seconds since its first frame.
+        stop_s: Where to stop. Frame numbers and times stay those of the whole file.
     """
 
-    def __init__(self, source: Path | None = None) -> None:
+    def __init__(
+        self,
+        source: Path | None = None,
+        frames_per_s: Positive | None = None,
+        closer_frames_per_s: Positive | None = None,
+        longest_step_s: Annotated[float, Interval(ge=0, le=1)] = 0.12,
+        start_s: float = 0.0,
+        stop_s: float | None = None,
+    ) -> None:
         super().__init__()
-        self.source = source
+        self.source, self.start_s, self.stop_s = source, start_s, stop_s
+        self.sampling = Sampling(frames_per_s, closer_frames_per_s, longest_step_s)
 
     def prepare_data(self) -> None:
         if self.source is None:
@@ -51,29 +56,29 @@ class SegmentData(FootageData):
                 write_survey_video(clip, seconds=8)
 
     def setup(self, stage: str) -> None:
-        self.sources = find_sources(self.source or self.run / _DEMO)
-        self.plan(self._unfinished)
-
-    def _unfinished(self) -> list[Source]:
+        self.take(find_sources(self.source or self.run / _DEMO), self.start_s, self.stop_s)
         run, model = SegmentationRun(self.run), self.checkpoint_digest
-        run.check_is_ours()
-        return run.unfinished_sources(self.sources, lambda one: f"{model} {one.fingerprint}")
 
-    def predict_dataloader(self) -> Iterator[list[SourceFrame]]:
+        def unfinished() -> list[Source]:
+            run.check_is_ours()
+            return run.unfinished_sources(self.sources, lambda one: f"{model} {one.fingerprint}")
+
+        self.plan(unfinished)
+
+    def predict_dataloader(self) -> Iterator[list[Stretch]]:
         assert self.trainer is not None
-        frames = self._frames(self.trainer.lightning_module.runner)  # type: ignore[arg-type]
-        while batch := list(islice(frames, _BATCH_FRAMES)):
+        stretches = self._stretches(self.trainer.lightning_module.runner)  # type: ignore[arg-type]
+        while batch := list(islice(stretches, _BATCH_STRETCHES)):
             yield batch
 
-    def _frames(self, runner: Runner) -> Iterator[SourceFrame]:
-        starts = {
-            source: SegmentationRun(self.run).first_missing_frame(source) for source in self.pending
-        }
-        total = sum(source.estimated_frames - start for source, start in starts.items())
+    def _stretches(self, runner: Runner) -> Iterator[Stretch]:
+        total, run = sum(one.estimated_frames for one in self.pending), SegmentationRun(self.run)
         with progress(None, "Segmenting", total, "frame") as bar:
-            for source, start in starts.items():
+            for source in self.pending:
                 with self.reading(source):
-                    for frame in source.reader.frames(start):
-                        pixels = frame.rgb(runner.size_for(frame.width, frame.height))
-                        yield SourceFrame(source, frame.index, frame.width, frame.height, pixels)
-                        bar.update()
+                    source.check_span()
+                    first, done = run.next_frame(source) or 0, source.span.start - 1
+                    for stretch in self.sampling.stretches(source, first, runner.size_for):
+                        yield stretch
+                        bar.update(stretch.key.index - done)
+                        done = stretch.key.index

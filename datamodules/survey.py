@@ -11,9 +11,8 @@ from pathlib import Path
 from pilotfish.annotations.boxes import BOXES_FILE, LabelledBox, read_boxes
 from pilotfish.biometrics.proxy import ProxyRecorder
 from pilotfish.datamodules.footage import FootageData
-from pilotfish.errors import spelled
 from pilotfish.media.frames import Frame
-from pilotfish.media.sources import Source, find_sources, limit_sources
+from pilotfish.media.sources import Source, find_sources
 from pilotfish.runs.base import DEMO_FOLDER
 from pilotfish.runs.journal import Journal
 from pilotfish.runs.proxies import Proxies
@@ -21,7 +20,6 @@ from pilotfish.runs.tracking import TrackingRun
 from pilotfish.synthetic.presets import DEMO
 from pilotfish.synthetic.survey import write_survey
 from pilotfish.utils.ranks import on_rank_zero
-from pilotfish.utils.wording import some_of
 
 log = logging.getLogger(__name__)
 
@@ -88,10 +86,7 @@ class Survey(FootageData):
 
     def setup(self, stage: str) -> None:
         folder = self._demo / "videos" if self.source is None else Path(self.source)
-        self.sources = limit_sources(find_sources(folder, self.fps), self.start_s, self.stop_s)
-        self.skipped = [source.name for source in self.sources if source.ends_before_start]
-        if self.skipped:
-            log.warning(spelled("These end before --data.start_s: %s"), some_of(self.skipped))
+        self.take(find_sources(folder, self.fps), self.start_s, self.stop_s)
         self._boxes = on_rank_zero(self._read_boxes)
         self.plan(lambda: TrackingRun(self.run).unfinished_sources(self.sources, self._stamp))
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from pilotfish.active_learning import inputs
 from pilotfish.datasets.dataset import Dataset, Sample, Split, open_dataset
 from pilotfish.datasets.ignored import is_ignored
@@ -13,6 +15,7 @@ from pilotfish.datasets.transaction import is_pending
 from pilotfish.errors import InputError
 from pilotfish.runs.active_learning import CHECKPOINT, ActiveLearningRun, PoolState
 from pilotfish.runs.checkpoints import find_checkpoint
+from pilotfish.utils.spacing import evenly
 
 log = logging.getLogger(__name__)
 
@@ -93,3 +96,23 @@ def find_segmenter(given: Path | str) -> Path:
         if run.checkpoint == path and (notice := stale_notice(run)):
             log.warning("%s", notice)
     return path
+
+
+def training_images(checkpoint: Path, most: int) -> list[Path]:
+    """Some images that a run's model has learnt from, or none if the run or data set is gone."""
+    with suppress(InputError, OSError):
+        run = ActiveLearningRun(checkpoint.parent.parent)
+        if (
+            run.checkpoint == checkpoint
+            and (state := run.state)
+            and not is_pending(Path(state.root))
+        ):
+            labels = Labels(open_dataset(state.root), state, {})
+            ids = {sample.id for sample in labels.labelled("train")}
+            ids |= {
+                asked.partition("#")[0]
+                for asked in (*state.asked, *PointStore(Path(state.root)).points())
+            }
+            images = [sample.image for sample in labels.pool("train") if sample.id in ids]
+            return [images[at] for at in evenly(np.arange(len(images)), most)]
+    return []

@@ -1,4 +1,4 @@
-"""Score tracking or detection runs against truth, side by side."""
+"""Score tracking, detection or segment runs against truth, side by side."""
 
 import logging
 import math
@@ -9,6 +9,9 @@ from jsonargparse import ArgumentParser, Namespace
 from pilotfish.errors import InputError
 from pilotfish.evaluation.annotations import read_results, read_truth, unfinished_sources
 from pilotfish.evaluation.scores import TrackingMetrics
+from pilotfish.runs.base import RUN_FILE, read_record
+from pilotfish.runs.segmentation import SegmentationRun
+from pilotfish.runs.tracking import TrackingRun
 from pilotfish.utils.progress import progress
 from pilotfish.utils.tables import write_table
 
@@ -21,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--truth",
         type=Path,
         required=True,
-        help="A run or generated survey, a folder of mask PNGs, or boxes in any format.",
+        help="A run or generated survey, a folder of mask PNGs, or boxes in any format. For a "
+        "segment run: a folder of masks, a CSV of events, or a folder with both.",
     )
     parser.add_argument("--label", type=str, help="The class, if the true boxes have several.")
     parser.add_argument(
@@ -40,9 +44,12 @@ def run(args: Namespace) -> None:
     if args.output and args.output.resolve() == args.truth.resolve():
         raise InputError(f"--output {args.output} would overwrite the truth. Give another file.")
     scores = {str(folder): _score(folder, args) for folder in args.runs}
-    names = list(next(iter(scores.values())))
+    names = list(dict.fromkeys(name for own in scores.values() for name in own))
     columns = [["", *names]]
-    columns += [[run, *(_text(name, own[name]) for name in names)] for run, own in scores.items()]
+    columns += [
+        [run, *(_text(name, own.get(name, math.nan)) for name in names)]
+        for run, own in scores.items()
+    ]
     widths = [max(map(len, column)) for column in columns]
     for name, *cells in zip(*columns, strict=True):
         print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
@@ -51,6 +58,15 @@ def run(args: Namespace) -> None:
 
 
 def _score(folder: Path, args: Namespace) -> dict[str, float]:
+    job = read_record(folder).job if (folder / RUN_FILE).exists() else None
+    if job == SegmentationRun.job:
+        from pilotfish.evaluation.segments import score_segments
+
+        return score_segments(SegmentationRun(folder), args.truth)
+    if job == TrackingRun.job and TrackingRun(folder).history.unmeasured:
+        from pilotfish.reports.survey import measure_edits  # slow to import
+
+        measure_edits(TrackingRun(folder))
     scores, results = TrackingMetrics(args.iou), read_results(folder)
     sources = [source for source, _ in results]
     if unfinished := unfinished_sources(folder, sources):

@@ -62,6 +62,12 @@ def encode_jpeg(pixels: np.ndarray) -> bytes:
     return buffer.getvalue()
 
 
+def decode_image(encoded: bytes, ids: bool = False) -> np.ndarray:
+    """The pixels of a JPEG or PNG that a run has stored, as RGB, or a mask's `ids`."""
+    with Image.open(io.BytesIO(encoded)) as image:
+        return np.array(image if ids else image.convert("RGB"))
+
+
 def unread_photos(names: Sequence[str]) -> list[str]:
     """Among files of `IMAGE_SUFFIXES` and `UNREAD_SUFFIXES`, those with no readable twin."""
     read = {name.rpartition(".")[0] for name in names if name.lower().endswith(IMAGE_SUFFIXES)}

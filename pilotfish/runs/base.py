@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from pilotfish import __version__
 from pilotfish.errors import InputError
@@ -53,7 +53,15 @@ def _name_the_range(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-RUN = Format(RunRecord, [_name_the_scorer, _name_the_detector, _name_the_range])
+def _name_the_sampling(record: dict[str, Any]) -> dict[str, Any]:
+    """Before this a segment run had a PNG of every frame of whole videos."""
+    if "model.passes" in record["settings"]:
+        whole = {"data.frames_per_s": None, "data.start_s": 0.0, "data.stop_s": None}
+        record["settings"] = whole | {"masks.compact": False} | record["settings"]
+    return record
+
+
+RUN = Format(RunRecord, [_name_the_scorer, _name_the_detector, _name_the_range, _name_the_sampling])
 
 
 def migrate_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -135,6 +143,10 @@ class Run:
                 f"{self.folder} holds a run with other settings: {'; '.join(changes)}. "
                 "Restore them to continue that run, or give a new --output."
             )
+
+    def review_lock(self) -> BaseFileLock:
+        """Held for the moment in which a person's edits change. It does not need `lock`."""
+        return FileLock(self.folder / ".review.lock", is_singleton=True)
 
     @contextmanager
     def lock(self, wait_s: float = 0.3) -> Iterator[None]:

@@ -18,7 +18,7 @@ from pilotfish.runs.history import HISTORY, History
 from pilotfish.runs.results import SourceResult
 from pilotfish.runs.teaching import TEACHING, Teaching
 from pilotfish.utils.stored import Format
-from pilotfish.utils.tables import unescaped
+from pilotfish.utils.tables import read_results_table
 from pilotfish.utils.wording import some_of
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ REPORT_FILE = "report.html"
 COUNTS_FILE = "counts.csv"
 HISTORY_FILE, MEASURE_FILE, TEACHING_FILE = "review.json", "biometrics.json", "teaching.json"
 BEST_CHECKPOINT, LAST_CHECKPOINT = "checkpoints/best.ckpt", "checkpoints/last.ckpt"
-_TEXT_COLUMNS = {"source": str, "label": str, "individual": str}
 
 
 @dataclass(frozen=True)
@@ -185,10 +184,6 @@ class TrackingRun(SurveyRun):
         """Ranks and reviews take turns with it to write the files that cover all sources."""
         return FileLock(self.folder / ".tables.lock", is_singleton=True)
 
-    def review_lock(self) -> BaseFileLock:
-        """Held for the moment in which edits or settings change. It does not need `lock`."""
-        return FileLock(self.folder / ".review.lock", is_singleton=True)
-
     @property
     def history(self) -> History:
         return HISTORY.read(path) if (path := self.folder / HISTORY_FILE).exists() else History()
@@ -217,14 +212,4 @@ class TrackingRun(SurveyRun):
             _MEASURE_SETTINGS.write(self.folder / MEASURE_FILE, changed)
 
     def _table(self, path: Path) -> "pd.DataFrame":
-        if not path.is_file():
-            raise InputError(
-                f"{path} is missing. Finish the run, or measure it to write its tables."
-            )
-        import pandas as pd  # slow to import, and masks do not need it
-
-        table = pd.read_csv(path, dtype=_TEXT_COLUMNS, keep_default_na=False, na_values=[""])
-        for column, cells in table.items():
-            if pd.api.types.infer_dtype(cells) == "string":
-                table[column] = cells.map(unescaped, na_action="ignore").astype(cells.dtype)
-        return table.rename(columns=unescaped)
+        return read_results_table(path)

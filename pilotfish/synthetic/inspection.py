@@ -1,5 +1,6 @@
 """A generated stretch of subsea pipeline, as a downward camera sees it, with an exact mask."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -46,7 +47,7 @@ class PipeSection:
         self.joints_m = np.arange(rng.uniform(1, 9), length_m, 12.2)
         self.anodes_m = self.joints_m[rng.integers(2) :: 3] + 5.5
         count = round(length_m / 7)
-        self._boulders = np.column_stack(
+        self.boulders = np.column_stack(
             [
                 rng.uniform(0, length_m, count),
                 rng.choice([-1, 1], count) * rng.uniform(0.65, 1.2, count),
@@ -59,16 +60,8 @@ class PipeSection:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The RGB frame and its mask, at `size` (width, height). `rng` gives grain and specks."""
         width, height = size
-        x, y = np.meshgrid(
-            *((np.arange(side, dtype=np.float32) - side / 2) / width for side in size)
-        )
-        turn = np.radians(view.heading_deg)
-        cos, sin = (float(f(turn) * _VIEW_M / view.zoom) for f in (np.cos, np.sin))
-        along, across = (
-            float(view.along_m) + x * cos + y * sin,
-            float(view.across_m) + y * cos - x * sin,
-        )
-        image, mask = self._ground(along, across)
+        x, y = _places(size)
+        image, mask = self._ground(*self.ground_m(view, size))
         image += float(view.murk) * (self._water - image)
         if view.vehicle is not None:
             _draw_arm(image, mask, view.vehicle)
@@ -78,6 +71,12 @@ class PipeSection:
         image = cv2.GaussianBlur(image, (0, 0), 0.45 + view.blur * width / 110)
         image = image + 2.5 * rng.standard_normal((height, width, 1), np.float32)
         return image.clip(0, 255).astype(np.uint8), mask
+
+    def ground_m(self, view: View, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Where each pixel lies, along and across the pipe."""
+        (x, y), turn = _places(size), np.radians(view.heading_deg)
+        cos, sin = (float(f(turn) * _VIEW_M / view.zoom) for f in (np.cos, np.sin))
+        return float(view.along_m) + x * cos + y * sin, float(view.across_m) + y * cos - x * sin
 
     def _ground(self, along: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         texture = cv2.remap(
@@ -96,7 +95,7 @@ class PipeSection:
             image[where], mask[where] = colour * shade[where, None], class_id
 
         middle = float(along.mean())
-        for stone_along, stone_across, size_m in self._boulders:
+        for stone_along, stone_across, size_m in self.boulders:
             if abs(stone_along - middle) < _VIEW_M:
                 reach = (
                     np.hypot(along - stone_along, 1.2 * (across - stone_across)) / size_m
@@ -131,6 +130,11 @@ class PipeSection:
                 barrel(1.22) + 0.07 * grit - 0.4 * (offset < 0.02),
             )
         return image, mask
+
+
+def _places(size: tuple[int, int]) -> Sequence[np.ndarray]:
+    """Each pixel's x and y from the middle, in widths of the picture."""
+    return np.meshgrid(*((np.arange(side, dtype=np.float32) - side / 2) / size[0] for side in size))
 
 
 def _jitter(rng: np.random.Generator, rgb: tuple[int, int, int], spread: float) -> np.ndarray:

@@ -14,7 +14,7 @@ _MOMENT = re.compile(
     r"(?:[.,](\d{3},\d{3}|\d+))?(?![\d.]*\s*[ap]m)",
     re.IGNORECASE,
 )
-_FIRST_DATE_S = datetime(2005, 1, 1, tzinfo=UTC).timestamp()  # earlier clocks were never set
+FIRST_DATE_S = datetime(2005, 1, 1, tzinfo=UTC).timestamp()  # earlier clocks were never set
 _SAME_PACE = 0.05
 _PACE_ERROR = 0.05
 
@@ -33,7 +33,7 @@ def parse_clock_s(text: str) -> float:
 
 def moment_at(log: Log, time_s: float, pace: float = 1.0) -> datetime | None:
     """The date and time at a time of a log, with a zone only if the log has one."""
-    dated = log.columns["clock_s"] > _FIRST_DATE_S
+    dated = log.columns["clock_s"] > FIRST_DATE_S
     if not dated.any():
         return None
     clocks_s = log.columns["clock_s"][dated] + (time_s - log.columns["time_s"][dated]) * pace

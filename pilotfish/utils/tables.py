@@ -11,12 +11,15 @@ from functools import cached_property
 from itertools import islice, product
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pilotfish.errors import InputError
 from pilotfish.utils.files import write_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
@@ -189,6 +192,20 @@ def table_lines(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> li
 def write_lines(path: Path, columns: Sequence[str], lines: Iterable[str]) -> None:
     """Write a header and `table_lines`, atomically."""
     write_text(path, "".join([*table_lines(columns, [{name: name for name in columns}]), *lines]))
+
+
+def read_results_table(path: Path) -> "pd.DataFrame":
+    """A table that `write_table` wrote, in which names stay text and empty cells are NaN."""
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Finish the run, or measure it to write its tables.")
+    import pandas as pd  # slow to import, and masks do not need it
+
+    texts = dict.fromkeys(("source", "label", "individual", "class"), str)
+    table = pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=[""])
+    for column, cells in table.items():
+        if pd.api.types.infer_dtype(cells) == "string":
+            table[column] = cells.map(unescaped, na_action="ignore").astype(cells.dtype)
+    return table.rename(columns=unescaped)
 
 
 def unescaped(cell: str) -> str:
