@@ -43,7 +43,8 @@ class SegmentWriter(Callback):
         self._classes, self._written = pl_module.classes, 0
         self._every_frame = trainer.datamodule.sampling.frames_per_s is None  # type: ignore[attr-defined]
         if trainer.is_global_zero:
-            self._run.write_classes(self._classes)
+            learnt = pl_module.training_images
+            self._run.write_model(self._classes, learnt[0].root.resolve() if learnt else None)
 
     def on_predict_batch_end(
         self,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 
 from pilotfish.active_learning.uncertainty import has_dropout, no_dropout, sample_passes
+from pilotfish.datasets.dataset import Sample
 from pilotfish.inspection.events import has_changed
 from pilotfish.inspection.flow import scores_between
 from pilotfish.inspection.sampling import SourceFrame, Stretch
@@ -56,7 +56,7 @@ class SegmentPredictor(StoredSegmenter):
     ) -> None:
         super().__init__(mixed_precision)
         self.passes, self.image_side_px, self.int8 = passes, image_side_px, int8
-        self.training_images: list[Path] = []
+        self.training_images: list[Sample] = []
         self._familiarity: Familiarity | None = None
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -69,7 +69,9 @@ class SegmentPredictor(StoredSegmenter):
         self._fills = data.sampling.frames_per_s is None
         if data.pending and len(self.training_images) > 2:
             runner.cache_features(CACHE_GB)  # which has them from training
-            batches = runner.encode_files(self.training_images, with_pixels=False)
+            batches = runner.encode_files(
+                [one.image for one in self.training_images], with_pixels=False
+            )
             self._familiarity = Familiarity(one for batch in batches for one in batch.features[-1])
         runner.side_px = min(runner.side_px, self.image_side_px or runner.side_px)
         if self.int8 and self.network.frozen and quantising.is_fastest(self.device):

@@ -98,7 +98,7 @@ def find_segmenter(given: Path | str) -> Path:
     return path
 
 
-def training_images(checkpoint: Path, most: int) -> list[Path]:
+def training_images(checkpoint: Path, most: int) -> list[Sample]:
     """Some images that a run's model has learnt from, or none if the run or data set is gone."""
     with suppress(InputError, OSError):
         run = ActiveLearningRun(checkpoint.parent.parent)
@@ -113,6 +113,6 @@ def training_images(checkpoint: Path, most: int) -> list[Path]:
                 asked.partition("#")[0]
                 for asked in (*state.asked, *PointStore(Path(state.root)).points())
             }
-            images = [sample.image for sample in labels.pool("train") if sample.id in ids]
+            images = [sample for sample in labels.pool("train") if sample.id in ids]
             return [images[at] for at in evenly(np.arange(len(images)), most)]
     return []

@@ -1,8 +1,9 @@
 """Write a tracking run as a data set, pre-labels or measurements, or export a data set's labels."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from jsonargparse import ArgumentParser, Namespace
@@ -12,10 +13,11 @@ from pilotfish.datasets.dataset import open_dataset
 from pilotfish.errors import InputError
 from pilotfish.labelling.package import SHEET, export_masks
 from pilotfish.labelling.point_files import export_points
-from pilotfish.runs.base import RUN_FILE
+from pilotfish.runs.base import RUN_FILE, read_record
+from pilotfish.runs.segmentation import SegmentationRun
 from pilotfish.runs.tracking import TrackingRun
 from pilotfish.utils.shell import quoted
-from pilotfish.utils.wording import counted
+from pilotfish.utils.wording import counted, some_of
 
 # Each format of a run, and its default name in the run's `exports` folder.
 _RUN_FORMATS = {
@@ -25,6 +27,7 @@ _RUN_FORMATS = {
     "morphometrix": "morphometrix",
     "xcertainty": "xcertainty.csv",
 }
+_SEGMENT_FORMATS = ("dataset", "prelabels", "coco", "pool")
 _DATASET_FORMATS = ("coco", "cvat", "label-studio", "points")
 
 
@@ -35,8 +38,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         required=True,
-        choices=list(dict.fromkeys([*_RUN_FORMATS, *_DATASET_FORMATS, "onnx"])),
-        help=f"For a run: {', '.join(_RUN_FORMATS)}. For a data set: "
+        choices=list(dict.fromkeys([*_RUN_FORMATS, *_SEGMENT_FORMATS, *_DATASET_FORMATS, "onnx"])),
+        help=f"For a tracking run: {', '.join(_RUN_FORMATS)}. For a segment run: "
+        f"{', '.join(_SEGMENT_FORMATS)}. For a data set: "
         f"{', '.join(_DATASET_FORMATS)}. For a trained segmenter's run or checkpoint: onnx.",
     )
     parser.add_argument(
@@ -55,6 +59,9 @@ def run(args: Namespace) -> None:
         _export_model(source, args.output)
         return
     is_dataset = (source / "classes.txt").exists() and not (source / RUN_FILE).exists()
+    if not is_dataset and read_record(source).job == SegmentationRun.job:
+        _export_segments(SegmentationRun(source), args)
+        return
     tracking = None if is_dataset else TrackingRun.open(source)
     formats = _DATASET_FORMATS if is_dataset else _RUN_FORMATS
     if args.format not in formats:
@@ -74,7 +81,9 @@ def run(args: Namespace) -> None:
             count = export_masks(open_dataset(source), args.format, output)
         print(f"Wrote {count} images and their masks to {output}")
     elif args.format in ("dataset", "prelabels"):
-        _export_frames(tracking, args.format == "prelabels", output, args.frames_per_s)
+        from pilotfish.labelling.from_tracks import write_dataset
+
+        _export_frames(partial(write_dataset, tracking), output, args)
     else:
         from pilotfish.reports.exports import export
 
@@ -92,17 +101,41 @@ def _export_model(source: Path, given: str | None) -> None:
     print(f"Wrote {output}. In ONNX Runtime it agrees with torch on {agreement:.2%} of pixels.")
 
 
-def _export_frames(
-    run: TrackingRun, as_prelabels: bool, root: Path, frames_per_s: float | None
-) -> None:
-    from pilotfish.labelling.from_tracks import request_corrections, write_dataset
+def _export_segments(run: SegmentationRun, args: Namespace) -> None:
+    from pilotfish.labelling.from_segments import send_doubts, write_dataset
+    from pilotfish.reports.segment_exports import export_coco
 
-    place = quoted(root)
+    if args.format not in _SEGMENT_FORMATS:
+        raise InputError(
+            f"{run.folder} is a segment run, so --format {args.format} does not apply. Choose from "
+            f"{', '.join(_SEGMENT_FORMATS)}."
+        )
+    if args.format == "pool":
+        root = Path(args.output) if args.output else run.data_set
+        if root is None:
+            raise InputError("--format pool needs --output: the data set to add the frames to.")
+        sent = send_doubts(run, root)
+        print(
+            f"The pool of {root} has {counted(sent.frames, 'frame')} to look at. Run `fit` again."
+        )
+        if sent.held_out:
+            print(f"Left out, as they are in its val or test split: {some_of(sent.held_out)}")
+        return
+    output = Path(args.output or run.folder / "exports" / _RUN_FORMATS[args.format])
+    if args.format == "coco":
+        export_coco(run, output)
+        print(f"Wrote {output}")
+    else:
+        _export_frames(partial(write_dataset, run), output, args)
+
+
+def _export_frames(write: Callable[[Path, float], int], root: Path, args: Namespace) -> None:
+    from pilotfish.labelling.from_tracks import request_corrections
+
+    place, as_prelabels = quoted(root), args.format == "prelabels"
     fit = f"  lightning fit --config al_pipeline.yaml --data.root {place} --data.simulate false"
     with _new_folder(root):
-        images = counted(
-            write_dataset(run, root, frames_per_s or (1 if as_prelabels else 5)), "image"
-        )
+        images = counted(write(root, args.frames_per_s or (1 if as_prelabels else 5)), "image")
         if as_prelabels:
             sheet = request_corrections(root).folder / SHEET
             print(f"Wrote {images} with model-labelled pre-labels to {root}")

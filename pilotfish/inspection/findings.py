@@ -83,7 +83,7 @@ class Findings:
         """Of `events.csv`. The place is the vehicle's in the best frame."""
         event = one.event
         known = {"source": self.source.name, "class": one.class_name, "event_id": one.number}
-        row = {name: getattr(event, name) for name in EVENT_COLUMNS if hasattr(event, name)}
+        row = {name: value for name, value in vars(event).items() if name in EVENT_COLUMNS}
         ends = {"kp_start": self.place(event.start_s), "kp_end": self.place(event.end_s)}
         row |= {name: place.get("kp") for name, place in ends.items()}
         return row | known | self.place(event.best_s) | {"review": one.review}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pilotfish.datasets.class_files import read_classes, record_class_order
+from pilotfish.datasets.class_files import read_classes
+from pilotfish.datasets.class_history import ClassHistory
 from pilotfish.datasets.dataset import SPLITS
 from pilotfish.datasets.masks import write_mask
 from pilotfish.datasets.records import MODEL_LABELLED, ids_text
@@ -39,7 +40,7 @@ def write_dataset(run: SegmentationRun, root: Path, frames_per_s: float) -> int:
         raise InputError(f"{run.folder} has no source whose footage it knows. Segment it again.")
     write_text(root / MODEL_LABELLED, ids_text(ids))
     write_text(root / "classes.txt", "".join(f"{name}\n" for name in classes.names))
-    record_class_order(root, read_classes(root))
+    ClassHistory(read_classes(root).names).write(root)
     return len(ids)
 
 

@@ -24,7 +24,7 @@ from pilotfish.runs.tracking import TrackingRun
 from pilotfish.utils.files import write_text
 from pilotfish.utils.progress import progress
 
-_REASON = "Model-labelled by zero-shot tracking."
+_REASON = "Model-labelled, and not yet checked."
 
 
 def write_dataset(run: TrackingRun, root: Path, frames_per_s: float) -> int:
@@ -57,7 +57,7 @@ def request_corrections(root: Path) -> Request:
         )
         for s in progress(dataset.train, "Preparing images")
     )
-    request = write_request_folder(root / "request", "Tracked animals to check", dataset, images)
+    request = write_request_folder(root / "request", "Masks to check", dataset, images)
     shutil.rmtree(drafts)
     return request
 

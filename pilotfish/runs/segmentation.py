@@ -44,10 +44,14 @@ class SegmentInputs:
 
 @dataclass(frozen=True)
 class InspectionRecord:
-    """`inspection.json`: the last command's `--inspection.*` options, and the classes' colours."""
+    """`inspection.json`: the last command's `--inspection.*` options, and the classes' colours.
+
+    `data_set` is the folder that the model learnt from, if that is known.
+    """
 
     settings: dict[str, Any] = field(default_factory=dict)
     colours: dict[str, Colour] = field(default_factory=dict)
+    data_set: str | None = None
 
 
 INPUTS, _INSPECTION = Format(SegmentInputs), Format(InspectionRecord)
@@ -173,6 +177,11 @@ class SegmentationRun(FootageRun[_Results]):
         """The `--inspection.*` options of the last command."""
         return self._inspection.settings
 
+    @property
+    def data_set(self) -> Path | None:
+        """The one that the model learnt from, if that is known."""
+        return Path(root) if (root := self._inspection.data_set) else None
+
     def write_inspection_settings(self, settings: dict[str, Any]) -> None:
         _INSPECTION.write(
             self.folder / INSPECTION_FILE, replace(self._inspection, settings=settings)
@@ -187,11 +196,13 @@ class SegmentationRun(FootageRun[_Results]):
         """Where a frame's mask or map goes."""
         return self.folder / kind / _file_name(source.stem, source.kind == "photo", frame)
 
-    def write_classes(self, classes: Classes) -> None:
-        """Say what the masks' ids mean."""
+    def write_model(self, classes: Classes, data_set: Path | None) -> None:
+        """Say what the masks' ids mean, and where that was learnt."""
         with self.lock():
             write_text(self.folder / "classes.txt", "".join(f"{name}\n" for name in classes.names))
-            record = replace(self._inspection, colours=classes.labelmap)
+            record = InspectionRecord(
+                self.inspection_settings, classes.labelmap, data_set and str(data_set)
+            )
             _INSPECTION.write(self.folder / INSPECTION_FILE, record)
 
     def check_is_ours(self) -> None:

@@ -16,7 +16,7 @@ from pilotfish.studio.app import Studio, build_app
 from pilotfish.studio.clicks import Clicks
 from pilotfish.studio.guard import Guard
 
-KINDS = {"flair": "survey", "active_learning": "fit"}
+KINDS = {"flair": "survey", "active_learning": "fit", "segment": "inspection"}
 """For each job, the package whose `routes.opened(folder, studio)` yields its router."""
 
 

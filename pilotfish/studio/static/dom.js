@@ -36,8 +36,9 @@ export const button = (text, onclick, { key, kind, ...properties } = {}) =>
     key && h("kbd", { "aria-hidden": "true" }, key),
   );
 
-/** A table that sorts by a click on a heading. A column is { title, value, show, numeric }. */
-export function sortableTable(columns, rows, order, rowProperties = () => ({})) {
+/** A table that sorts by a click on a heading. A column is { title, value, show, numeric }; an empty one is left out. */
+export function sortableTable(allColumns, rows, order, rowProperties = () => ({})) {
+  const columns = allColumns.filter((column) => rows.some((row) => column.value(row) != null));
   const table = h("table");
   let limit = 300;
   const compare = new Intl.Collator(undefined, { numeric: true }).compare;

@@ -5,9 +5,9 @@ const AHEAD = 3, MOST_SKIPPED = 4, PLAYING_PX = 1280;
 const SPEEDS = [0.25, 0.5, 1, 2];
 
 export class Player {
-  /** `times` has each frame's time in seconds. Call `shown()` from the viewer's `onshown`. */
-  constructor(viewer, times) {
-    Object.assign(this, { viewer, times, speed: 1 });
+  /** `times` has each frame's time in seconds. Call `shown()` from the viewer's `onshown`. A pause lands on `resting(frame)`. */
+  constructor(viewer, times, resting = (frame) => frame) {
+    Object.assign(this, { viewer, times, resting, speed: 1 });
     this.toggler = button("▶", () => this.toggle(), { "aria-label": "Play or pause", kind: "play" });
     this.pace = button("1×", () => this.nextSpeed(), { title: "Speed" });
     this.place = h("span.place");
@@ -41,7 +41,7 @@ export class Player {
   }
 
   pause() {
-    if (this.playing) return this.seek(this.viewer.frame);
+    if (this.playing) return this.seek(this.resting(this.viewer.frame));
   }
 
   toggle() {

@@ -106,6 +106,7 @@ class SourceView:
         cards = [
             self._card(number, track)
             | {
+                "hasStill": number in rows,
                 "row": rows.get(number, {}),
                 "path": paths.get(number, []),
                 "pending": number in pending,

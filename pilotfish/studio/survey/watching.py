@@ -11,11 +11,10 @@ from pilotfish.errors import InputError
 from pilotfish.geometry import Box
 from pilotfish.studio.app import Studio
 from pilotfish.studio.clicks import Clicked
+from pilotfish.studio.clips import KEPT
 from pilotfish.studio.pictures import View, outlines, picture
 from pilotfish.studio.survey.clips import near_miss_clip, track_clip
 from pilotfish.studio.survey.views import Json, SourceViews
-
-_KEPT = {"Cache-Control": "private, max-age=86400"}  # the address changes with the masks
 
 
 class ClickedFrame(Clicked):
@@ -68,19 +67,18 @@ def routes(views: SourceViews, studio: Studio) -> APIRouter:
             for row, pictures in zip(summary.tracks, summary.thumbnails, strict=True):
                 if row["track_id"] == track and pictures:
                     jpeg = base64.b64decode(pictures[len(pictures) // 2][1])
-                    return Response(jpeg, headers=_KEPT, media_type="image/jpeg")
+                    return Response(jpeg, headers=KEPT, media_type="image/jpeg")
         raise InputError(f"Track {track} has no stored picture.")
 
     @router.get("/clip")
     def clip(source: str, track: int) -> Response:
         with one_clip_at_a_time:
-            return Response(track_clip(views[source], track), 200, _KEPT, "image/webp")
+            return track_clip(views[source], track)
 
     @router.get("/clip-around")
     def clip_around(source: str, frame: int, x: int, y: int, width: int, height: int) -> Response:
         with one_clip_at_a_time:
-            webp = near_miss_clip(views[source], frame, Box(x, y, width, height))
-            return Response(webp, 200, _KEPT, "image/webp")
+            return near_miss_clip(views[source], frame, Box(x, y, width, height))
 
     @router.post("/prepare-clicks")
     def prepare() -> None:

@@ -1,7 +1,8 @@
 // What can be done in the Watch screen, as key bindings. A `group` also gives one a button.
 import { toast } from "../notices.js";
 import { askFacts } from "./facts.js";
-import { decide, edit, isShown, nameIndividual, relabel } from "./store.js";
+import { decide, edit, isShown, relabel } from "../review/store.js";
+import { nameIndividual } from "./naming.js";
 
 /** While no tool is in hand. */
 export function browsing(watch) {

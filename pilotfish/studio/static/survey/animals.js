@@ -1,6 +1,6 @@
 // The animals of a frame: drawing them over the picture, and finding the one under a click.
 import { dot, pathOf, stroke } from "../viewer.js";
-import { colourOf, isNearMiss, isShown } from "./store.js";
+import { colourOf, isNearMiss, isShown } from "../review/store.js";
 
 /** A withdrawn track is drawn only while it is chosen, as other near misses are not drawn at all. */
 export const visible = (animals, cardOf, chosen) =>

@@ -1,7 +1,5 @@
-// Every table and format, with all edits in it.
-import { get, post, url } from "../api.js";
-import { button, fill, h } from "../dom.js";
-import { jobs, pulse } from "../shell.js";
+// What a tracking run can be exported as.
+import { exportScreen } from "../review/export.js";
 
 const TABLES = [
   ["tracks.csv", "A row for each animal: length, tailbeat, speed and position"],
@@ -19,25 +17,4 @@ const FORMATS = [
   ["overlays", "Overlays", "The footage with the reviewed outlines, drawn again"],
 ];
 
-const download = (name) => h("a.button", { href: url("download", { name }), "aria-label": `Download ${name}`, download: true }, "Download");
-const item = (title, text, ...rest) => h(".item", null, h("div", null, h("b", null, title), h("p.quiet", null, text)), rest);
-
-function open(element) {
-  const formats = h(".panel");
-  fill(element, h(".panel", null, h("h2", null, "Tables"), TABLES.map(([name, text]) => item(name, text, download(name)))), formats);
-
-  async function update() {
-    const { folder, names } = await get("exports");
-    fill(formats, h("h2", null, "Other formats"), FORMATS.map(([kind, title, text]) => {
-      const job = jobs.get(kind), make = () => post(`export/${kind}`).then(pulse);
-      const newest = kind === "overlays" ? job?.state === "done" && "overlays.zip" : names.find((name) => name.startsWith(kind));
-      if (job?.state === "running") return item(title, job.detail || text, h("progress", { value: job.share }));
-      return item(title, [text, newest && h("span.made", null, newest)], newest && download(newest), button(newest ? "Make again" : "Make", make, { "aria-label": `Make ${title}` }));
-    }), h("p.quiet.folder", null, `Exports are kept in ${folder}`));
-  }
-
-  update();
-  return { jobsChanged: update };
-}
-
-export const exporting = { name: "export", title: "Export", open };
+export const exporting = exportScreen(TABLES, FORMATS);

@@ -1,7 +1,7 @@
 // The form for the facts that metres need.
 import { h } from "../dom.js";
 import { dialog, toast } from "../notices.js";
-import { change, finished, sourceNamed, survey } from "./store.js";
+import { change, finished, sourceNamed, survey } from "../review/store.js";
 
 const FACTS = [
   ["focal_35mm", "Lens, as a 35 mm equivalent", "mm", "if the camera is not in the list"],

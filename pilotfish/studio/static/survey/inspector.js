@@ -1,15 +1,7 @@
 // The panel beside the picture: the chosen track's figures, and the actions as buttons.
 import { button, fixed, h } from "../dom.js";
-import { byPerson, percent, stateTag } from "./parts.js";
-import { colourOf, isShown, survey } from "./store.js";
-
-/** `actions` are key bindings. Those with a `group` get a button with their `title`. */
-export function buttonsOf(actions) {
-  const groups = Map.groupBy(actions.filter((action) => action?.group), (action) => action.group);
-  return [...groups].map(([name, own]) => h("section", null, h("h3", null, name),
-    h(".buttons", null, own.map(({ title, keys, shown, run, kind, label, isPressed }) =>
-      button(title, run, { key: shown ?? keys?.[0].toUpperCase(), kind, title: label, "aria-pressed": isPressed && "true" })))));
-}
+import { byPerson, percent, stateTag } from "../review/parts.js";
+import { colourOf, isShown, survey } from "../review/store.js";
 
 export function figuresOf(card, isVideo) {
   const { row } = card, interval = (name) => `${name}_low` in row && h("span.quiet", null, ` ${fixed(row[`${name}_low`], 2)} to ${fixed(row[`${name}_high`], 2)}`);

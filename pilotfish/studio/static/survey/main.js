@@ -3,9 +3,8 @@ import { start } from "../shell.js";
 import { exporting } from "./export.js";
 import { overview } from "./overview.js";
 import { sort } from "./sort.js";
-import { load, undo } from "./store.js";
+import { load, undo } from "../review/store.js";
 import { teach } from "./teach.js";
 import { watch } from "./watch.js";
 
-document.head.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href: "/static/survey/style.css" }));
 await start({ screens: [overview, sort, watch, teach, exporting], changed: load, undo });

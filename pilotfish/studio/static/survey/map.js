@@ -1,7 +1,7 @@
 // Flights and tracks on a plain plane, north up. The wheel zooms and a drag pans.
 import { fill, h, svg } from "../dom.js";
-import { linkTo } from "./parts.js";
-import { isShown } from "./store.js";
+import { linkTo } from "../review/parts.js";
+import { isShown } from "../review/store.js";
 
 const DEGREE_M = 111_195, LEAST_SPAN_M = 20;
 

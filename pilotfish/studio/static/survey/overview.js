@@ -3,14 +3,14 @@ import { button, clock, counted, fill, fixed, h, sortableTable } from "../dom.js
 import { go, link, setKeys } from "../shell.js";
 import { askFacts, lacking } from "./facts.js";
 import { SurveyMap } from "./map.js";
-import { byPerson, linkTo, percent, stateTag } from "./parts.js";
-import { isShown, isUndecided, sourceNamed, sources, survey } from "./store.js";
+import { byPerson, figure, linkTo, percent, stateTag } from "../review/parts.js";
+import { isShown, isUndecided, sourceNamed, sources, survey } from "../review/store.js";
 
 const STATES = { failed: "bad", damaged: "bad", waiting: "accent", unfinished: "warn", skipped: "warn" };
 const orders = { sources: {}, tracks: {} };
 const count = (source, test) => source.cards?.filter(test).length;
 const isVideo = (card) => sourceNamed(card.source).frames > 1;
-const figure = (title, name, digits, ...marks) => ({
+const measured = (title, name, digits, ...marks) => ({
   title, numeric: true, value: ({ row }) => row[name],
   show: ({ row }) => (name in row ? [byPerson(row, ...marks), fixed(row[name], digits)] : null),
 });
@@ -31,15 +31,12 @@ const TRACK_COLUMNS = [
   { title: "Individual", value: (card) => card.individual || null },
   { title: "Start", numeric: true, value: (card) => (isVideo(card) ? card.startS : null), show: (card) => (isVideo(card) ? clock(card.startS) : null) },
   { title: "Confidence", numeric: true, value: (card) => card.confidence, show: (card) => percent(card.confidence) },
-  figure("Length (m)", "length_m", 2, "length", "frames"),
-  figure("Length (px)", "length_px", 0, "length", "frames"),
-  figure("Tailbeat (Hz)", "tailbeat_hz", 2, "tailbeat"),
-  figure("Speed (m/s)", "speed_m_s", 2),
+  measured("Length (m)", "length_m", 2, "length", "frames"),
+  measured("Length (px)", "length_px", 0, "length", "frames"),
+  measured("Tailbeat (Hz)", "tailbeat_hz", 2, "tailbeat"),
+  measured("Speed (m/s)", "speed_m_s", 2),
   { title: "Review", value: (card) => card.decision ?? "", show: (card) => stateTag(card) ?? h("span.quiet", null, "to check") },
 ];
-
-/** A column that is empty throughout is left out. */
-const filled = (columns, rows) => columns.filter((column) => rows.some((row) => column.value(row) != null));
 
 function open(element) {
   const [head, notes, sourceList, trackList] = [h(".bar.figures"), h(".notes"), h(".scrolls"), h(".scrolls")];
@@ -55,11 +52,10 @@ function open(element) {
     const chosen = done.filter(({ name }) => !only || name === only);
     const everything = done.flatMap((source) => source.cards), tracks = chosen.flatMap((source) => source.cards).filter(isShown);
     const undecided = everything.filter(isUndecided).length, seconds = done.reduce((sum, { effort }) => sum + (effort.duration_s ?? 0), 0);
-    const big = (value, text) => h("div", null, h("b", null, value), text);
     fill(head,
-      big(done.length < all.length ? `${done.length} of ${all.length}` : all.length, all.length === 1 ? "source" : "sources"),
-      seconds > 0 && big(clock(seconds), "of video"),
-      big(everything.filter(isShown).length, "tracks"), big(undecided, "to check"), h(".spacer"),
+      figure(done.length < all.length ? `${done.length} of ${all.length}` : all.length, all.length === 1 ? "source" : "sources"),
+      seconds > 0 && figure(clock(seconds), "of video"),
+      figure(everything.filter(isShown).length, "tracks"), figure(undecided, "to check"), h(".spacer"),
       button("Facts for metres", () => askFacts(only ?? ""), { key: "F" }),
       button("Sort tracks", () => go("sort"), { key: "Enter", kind: undecided ? "primary" : null }));
     const source = only && sourceNamed(only), lacks = lacking(chosen);
@@ -67,12 +63,12 @@ function open(element) {
       survey.isRunning && h("p.note.calm", null, "The search is still running. Sources appear as they finish, and can be reviewed at once."),
       lacks && h("p.note", null, `Metres stay empty until ${lacks} ${lacks.includes(" and ") ? "are" : "is"} known. Press F to give the facts.`),
       [source?.error, ...(source?.notes ?? [])].filter(Boolean).map((text) => h("p.note", null, text)));
-    fill(sourceList, sortableTable(filled(SOURCE_COLUMNS, all), all, orders.sources,
+    fill(sourceList, sortableTable(SOURCE_COLUMNS, all, orders.sources,
       ({ name }) => ({ onclick: () => choose(name), "aria-selected": name === only && "true", title: name })));
     fill(trackTitle, h("h2", null, only ? `${counted(tracks.length, "track")} in ${only}` : "Tracks"), h(".spacer"),
       source?.cards && h("a.button", { href: link("watch", { source: only }) }, "Watch"), only && button("All sources", () => choose(only)));
     fill(trackList, tracks.length
-      ? sortableTable(filled(TRACK_COLUMNS, tracks), tracks, orders.tracks, (card) => ({ onclick: () => { location.hash = linkTo(card); } }))
+      ? sortableTable(TRACK_COLUMNS, tracks, orders.tracks, (card) => ({ onclick: () => { location.hash = linkTo(card); } }))
       : h("p.empty", null, "No tracks here. Sort offers the near misses, and in Watch you can add an animal with one click."));
     mapPanel.hidden = !map.show(chosen);
   }

@@ -2,7 +2,8 @@
 import { post, url } from "../api.js";
 import { button, counted, fill, h } from "../dom.js";
 import { jobs, link, pulse, setKeys } from "../shell.js";
-import { cards, finished, isDropped, isKept, sourceNamed, survey } from "./store.js";
+import { figure } from "../review/parts.js";
+import { cards, finished, isDropped, isKept, sourceNamed, survey } from "../review/store.js";
 
 function open(element) {
   const [lesson, worklist] = [h(".panel.lesson"), h(".panel.worklist")];
@@ -14,11 +15,10 @@ function open(element) {
     const checked = finished().reduce((sum, source) => sum + source.checked.length, 0);
     const job = jobs.get("teach"), isRunning = job?.state === "running", outcome = survey.teaching?.outcome;
     const canTeach = kept + dropped + checked > 0 && !isRunning;
-    const big = (value, text) => h("div", null, h("b", null, value), text);
     fill(lesson,
       h("h2", null, "Teach the search"),
       h("p.quiet", null, "It learns from your review so far, and searches all the footage again. What you have decided, added or measured stays as it is."),
-      h(".bar.figures", null, big(kept, "kept"), big(dropped, "dropped"), big(checked, checked === 1 ? "picture checked" : "pictures checked")),
+      h(".bar.figures", null, figure(kept, "kept"), figure(dropped, "dropped"), figure(checked, checked === 1 ? "picture checked" : "pictures checked")),
       h("p.quiet", null, "It learns most from whole pictures: in Watch, add each missed animal, drop the false ones, and press V. Five to ten are a good start."),
       isRunning
         ? [h("progress.wide", { value: job.share }), h("p.quiet.detail", null, job.detail || "Starting…"), h(".buttons", null, button("Stop", stop), h("span.quiet", null, "You can go on reviewing meanwhile."))]

@@ -5,7 +5,7 @@ import { toast } from "../notices.js";
 import { Outlining } from "../outlining.js";
 import { browsing, leaving } from "./actions.js";
 import { Measuring } from "./measuring.js";
-import { edit } from "./store.js";
+import { edit } from "../review/store.js";
 
 const guide = (title, ...lines) => h("section", null, h("h2", null, title), lines.map((line) => line && h("p.quiet", null, line)));
 const saving = (title, run, group = "Then") => ({ keys: ["enter"], shown: "Enter", label: title.toLowerCase(), title, group, kind: "primary", run });

@@ -7,9 +7,10 @@ import { go, remember, setKeys } from "../shell.js";
 import { Viewer, stroke } from "../viewer.js";
 import { browsing } from "./actions.js";
 import { animalAt, drawAnimals, visible } from "./animals.js";
-import { buttonsOf, figuresOf, listOf } from "./inspector.js";
-import { finished, isShown, sourceNamed, survey } from "./store.js";
-import { Plot, Timeline } from "./timeline.js";
+import { buttonsOf, sourcePicker } from "../review/parts.js";
+import { figuresOf, listOf } from "./inspector.js";
+import { colourOf, finished, isShown, sourceNamed, survey } from "../review/store.js";
+import { Plot, Timeline } from "../review/timeline.js";
 import { measuring, merging, outlining, prepareClicks } from "./tools.js";
 
 let lastPlace = {};
@@ -28,12 +29,10 @@ class Watch {
       onshown: () => this.shown(),
     });
     const seek = (frame) => this.seek(frame);
-    this.timeline = new Timeline(this.source.frames, seek, (id) => this.choose(id));
+    this.timeline = new Timeline(this.source.frames, seek, (id) => this.choose(id), (card) => colourOf(card.id));
     this.plots = [new Plot(seek), new Plot(seek)];
     [this.top, this.panel, this.plotRow] = [h(".bar"), h(".panel.side"), h(".plots", { hidden: true }, this.plots.map((plot) => plot.element))];
-    const picker = h("select", { "aria-label": "Source", onchange: () => go("watch", { source: picker.value }) },
-      finished().map((source) => h("option", { value: source.name, selected: source.name === name }, source.name)));
-    fill(this.top, picker);
+    fill(this.top, sourcePicker(name));
     fill(element, h(".column", null, this.top, this.viewer.element, this.isVideo && [this.timeline.element, this.plotRow]), this.panel);
     this.viewer.frame = number("frame") ?? this.card?.frame ?? this.source.effort.first_frame ?? 0;
     if (this.hint) this.viewer.fit(this.hint.box, 6);

@@ -1,6 +1,6 @@
 // A source's tracks along its frames, and below them the chosen track's signals. Both seek.
 import { clamp, fill, fixed, h, svg } from "../dom.js";
-import { colourOf, isShown } from "./store.js";
+import { isShown } from "./store.js";
 
 const LANE_PX = 12, MOST_LANES = 5;
 
@@ -35,12 +35,12 @@ class Strip {
 }
 
 export class Timeline extends Strip {
-  constructor(frames, seek, select) {
+  constructor(frames, seek, select, colourOf) {
     super("timeline", (frame, { type, target }) => {
       if (type === "pointerdown" && target.dataset.track) select(Number(target.dataset.track));
       seek(frame);
     });
-    this.last = frames - 1;
+    Object.assign(this, { last: frames - 1, colourOf });
   }
 
   show(source, chosen) {
@@ -54,10 +54,10 @@ export class Timeline extends Strip {
     this.element.style.height = `${lanePx * Math.max(ends.length, 2) + 16}px`;
     fill(this.content,
       bars.map(({ card, span, lane }) => h(card.id === chosen ? ".track.chosen" : ".track", {
-        "data-track": card.id, title: `Track ${card.id}`,
-        style: { ...this.span(...span), top: `${12 + lane * lanePx}px`, height: `${Math.max(0.75 * lanePx, 1)}px`, background: colourOf(card.id) },
+        "data-track": card.id, title: `${card.id} ${card.label}`,
+        style: { ...this.span(...span), top: `${12 + lane * lanePx}px`, height: `${Math.max(0.75 * lanePx, 1)}px`, background: this.colourOf(card) },
       })),
-      source.checked.map((frame) => h(".tick", { style: this.span(frame, frame), title: `Frame ${frame} is checked` })));
+      source.checked?.map((frame) => h(".tick", { style: this.span(frame, frame), title: `Frame ${frame} is checked` })));
   }
 }
 

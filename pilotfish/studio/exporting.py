@@ -1,10 +1,10 @@
 """The routes that make exports and hand out files. The page names a file by the list given here."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from fastapi import APIRouter
@@ -12,16 +12,20 @@ from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
 from pilotfish.errors import InputError
-from pilotfish.runs.tracking import TrackingRun
+from pilotfish.runs.base import Run
 from pilotfish.studio.jobs import Jobs
-from pilotfish.studio.survey.keeper import Keeper
-from pilotfish.studio.survey.views import Json
 
-Format = Literal["coco", "morphometrix", "xcertainty", "dataset", "prelabels", "overlays"]
 _SUFFIXES = {"coco": ".json", "xcertainty": ".csv"}
 
 
-def routes(run: TrackingRun, jobs: Jobs, keeper: Keeper) -> APIRouter:
+def routes(
+    run: Run,
+    jobs: Jobs,
+    formats: Collection[str],
+    tables: Mapping[str, Callable[[], Iterable[Path]] | None],
+    bring_up_to_date: Callable[[], None],
+) -> APIRouter:
+    """`tables` are files of the run, or archives with a function that lists their files."""
     router, folder = APIRouter(), run.folder / "exports"
 
     def exports() -> list[Path]:
@@ -29,14 +33,18 @@ def routes(run: TrackingRun, jobs: Jobs, keeper: Keeper) -> APIRouter:
         return sorted(made, key=lambda path: -path.lstat().st_mtime)
 
     @router.get("/exports")
-    def listing() -> Json:
-        return {"folder": str(folder), "names": [path.name for path in exports()]}
+    def listing() -> dict[str, Any]:
+        present = [name for name, files in tables.items() if files or (run.folder / name).exists()]
+        return {
+            "folder": str(folder),
+            "names": [path.name for path in exports()],
+            "tables": present,
+        }
 
     @router.post("/export/{kind}")
-    def export(kind: Format) -> None:
-        if kind == "overlays":
-            jobs.start(kind, "Drawing overlays", "measure", run.folder)
-            return
+    def export(kind: str) -> None:
+        if kind not in formats:
+            raise InputError(f"This run has no format {kind}.")
         # Each has a new name, because an earlier one may have been worked on since.
         output = folder / f"{kind}-{datetime.now():%Y-%m-%d-%H%M%S}{_SUFFIXES.get(kind, '')}"
         jobs.start(
@@ -45,15 +53,10 @@ def routes(run: TrackingRun, jobs: Jobs, keeper: Keeper) -> APIRouter:
 
     @router.get("/download")
     def download(name: str) -> FileResponse:
-        keeper.measure()
-        if name == "tables.zip":
-            own = (path for result in run.results() for path in result.folder.glob("*.csv"))
-            return _zipped(run, name, [*(run.folder / one for one in run.summaries), *own])
-        if name == "overlays.zip":
-            return _zipped(run, name, (result.overlay_path for result in run.results()))
-        offered = {path.name: path for path in exports()} | {
-            n: run.folder / n for n in run.summaries
-        }
+        bring_up_to_date()
+        if files := tables.get(name):
+            return _zipped(run, name, files())
+        offered = {path.name: path for path in exports()} | {n: run.folder / n for n in tables}
         if (path := offered.get(name)) and path.is_dir():
             return _zipped(run, f"{name}.zip", sorted(path.rglob("*")), folder)
         if not (path and _is_own(run, path)):
@@ -63,13 +66,11 @@ def routes(run: TrackingRun, jobs: Jobs, keeper: Keeper) -> APIRouter:
     return router
 
 
-def _is_own(run: TrackingRun, path: Path) -> bool:
+def _is_own(run: Run, path: Path) -> bool:
     return path.is_file() and path.resolve().is_relative_to(run.folder)
 
 
-def _zipped(
-    run: TrackingRun, name: str, paths: Iterable[Path], top: Path | None = None
-) -> FileResponse:
+def _zipped(run: Run, name: str, paths: Iterable[Path], top: Path | None = None) -> FileResponse:
     temporary = tempfile.TemporaryDirectory(prefix="pilotfish-")
     with ZipFile(archive := Path(temporary.name) / "files.zip", "w", compresslevel=1) as files:
         for path in (path for path in paths if _is_own(run, path)):

@@ -1,10 +1,12 @@
-// The survey as the server last gave it. The page shows a change only once the server has stored it.
+// A run's sources, with their tracks or events as cards,
+// as the server last gave it. The page shows a change only once the server has stored it.
 import { get, post } from "../api.js";
-import { counted } from "../dom.js";
 import { askText, toast } from "../notices.js";
 import { update } from "../shell.js";
 
-export const survey = { names: [], settings: {}, words: null };
+document.head.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href: "/static/review/style.css" }));
+
+export const survey = { names: [], settings: {}, droppedWord: "dropped" };
 const byName = new Map();
 let serial = 0;
 
@@ -12,7 +14,7 @@ export const sourceNamed = (name) => byName.get(name);
 export const sources = () => survey.names.map(sourceNamed);
 export const finished = () => sources().filter((source) => source.cards);
 
-/** Every track and near miss. A near miss has no `id`. */
+/** Every track, event and near miss. A near miss has no `id`. */
 export const cards = () => finished().flatMap((source) => source.cards);
 
 export const isShown = (card) => card.id !== null && !["dropped", "withdrawn"].includes(card.decision);
@@ -35,9 +37,9 @@ function take({ sources: changed, ...rest }) {
 }
 
 export async function load() {
-  const [news, words] = await Promise.all([get("survey", { since: serial }), survey.words ?? get("words")]);
+  const news = await get("survey", { since: serial });
   serial = news.sources.reduce((most, source) => Math.max(most, source.serial ?? 0), serial);
-  take({ ...news, words });
+  take(news);
 }
 
 export async function change(path, body) {
@@ -66,22 +68,7 @@ export function labels() {
 }
 
 export async function relabel(chosen) {
-  const label = await askText("Label", `What ${chosen.length > 1 ? "these animals are" : "this animal is"}, such as a species.`, "", labels());
+  const label = await askText("Label", `What ${chosen.length > 1 ? "these are" : "this is"}. Choose a name, or type a new one.`, "", labels());
   if (label) await decide(chosen, "label", label);
   return Boolean(label);
-}
-
-/** Give tracks one individual's name. If some have names already, their namesakes come along. */
-export async function nameIndividual(chosen) {
-  const tracks = chosen.filter(isShown), known = cards().filter((card) => isShown(card) && card.individual);
-  if (!tracks.length) return toast("Only a kept track can be an individual.", true);
-  const names = [...new Set(known.map((card) => card.individual))].sort();
-  const own = new Set(tracks.map((card) => card.individual).filter(Boolean));
-  let number = names.length + 1;
-  while (names.includes(`A${number}`)) number += 1;
-  const hint = `Tracks with the same name, in any video, are one animal. ${counted(tracks.length, "track")} will get this name; an empty one takes it away.`;
-  const text = await askText("Individual", hint, [...own][0] ?? `A${number}`, names);
-  if (text === undefined) return;
-  const all = new Set([...tracks, ...known.filter((card) => text && tracks.length > 1 && own.has(card.individual))]);
-  await edit(...[...all].map(({ source, id }) => ({ source, action: "individual", track: id, text })));
 }

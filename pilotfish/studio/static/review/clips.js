@@ -22,7 +22,7 @@ export function showClip(image, card) {
   Object.assign(image, { request }).dataset.clip = address;
   inView.unobserve(image);
   if (held.has(address)) return void (image.src = held.get(address));
-  if (!image.src && card.row.track_id != null) image.src = url("thumbnail", request[1]);
+  if (!image.src && card.hasStill) image.src = url("thumbnail", request[1]);
   inView.observe(image);
 }
 

@@ -1,0 +1,1 @@
+"""The studio of a segment run."""
