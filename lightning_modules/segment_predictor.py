@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pilotfish.active_learning.uncertainty import has_dropout, no_dropout, sample_passes
 from pilotfish.datasets.dataset import Sample
+from pilotfish.datasets.ignored import read_regions
 from pilotfish.inspection.events import has_changed
 from pilotfish.inspection.flow import scores_between
 from pilotfish.inspection.sampling import SourceFrame, Stretch
@@ -67,6 +68,8 @@ class SegmentPredictor(StoredSegmenter):
     def on_predict_start(self) -> None:
         data, runner = self.trainer.datamodule, self.runner  # type: ignore[attr-defined]
         self._fills = data.sampling.frames_per_s is None
+        regions = read_regions(self.training_images[0].root) if self.training_images else ()
+        self._regions = [region for region in regions if not region.folder]
         if data.pending and len(self.training_images) > 2:
             runner.cache_features(CACHE_GB)  # which has them from training
             batches = runner.encode_files(
@@ -123,8 +126,8 @@ class SegmentPredictor(StoredSegmenter):
                 chances = scores = mean.probabilities.cpu()
                 maps = [one.cpu().numpy() for one in (mean.entropy, mean.mutual_information)]
             for row, position in enumerate(batch.positions):
-                frame, background = frames[position], self.classes.background
-                reading = read_frame(frame.index, frame.time_s, chances[row].numpy(), background)
+                frame, blanks = frames[position], (self.classes.background, self._regions)
+                reading = read_frame(frame.index, frame.time_s, chances[row].numpy(), *blanks)
                 if self._familiarity and frame.is_pictured:
                     novelty = self._familiarity.novelty(batch.features[-1][row])
                     reading = replace(reading, novelty=round(novelty, 3))

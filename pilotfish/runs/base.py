@@ -144,6 +144,15 @@ class Run:
                 "Restore them to continue that run, or give a new --output."
             )
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether another command is changing the run."""
+        try:
+            with self.lock(wait_s=0):
+                return False
+        except InputError:
+            return True
+
     def review_lock(self) -> BaseFileLock:
         """Held for the moment in which a person's edits change. It does not need `lock`."""
         return FileLock(self.folder / ".review.lock", is_singleton=True)

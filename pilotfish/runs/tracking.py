@@ -171,15 +171,6 @@ class TrackingRun(SurveyRun):
         whole = Box(0, 0, result.source.width, result.source.height)
         return {mask.track_id: mask.patch.within(whole) for mask in result.reviewed_frame(frame)}
 
-    @property
-    def is_busy(self) -> bool:
-        """Whether another command is changing the run."""
-        try:
-            with self.lock(wait_s=0):
-                return False
-        except InputError:
-            return True
-
     def tables_lock(self) -> BaseFileLock:
         """Ranks and reviews take turns with it to write the files that cover all sources."""
         return FileLock(self.folder / ".tables.lock", is_singleton=True)

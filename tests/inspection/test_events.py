@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pilotfish.datasets.ignored import Region
 from pilotfish.inspection.doubts import find_doubts
 from pilotfish.inspection.events import find_events, has_changed
 from pilotfish.inspection.flow import camera_motion, scores_between, small_grey
@@ -81,6 +82,13 @@ def test_a_photo_needs_clearer_evidence_and_has_no_times():
     photo = reading(0, [(ANODE, 0.1, 0.2, 0.95), (ANODE, 0.5, 0.2, 0.9), (PIPE, 0.8, 0.2, 0.7)])
     (event,) = find_events([photo], None, CLASSES, Settings())
     assert (event.class_name, event.start_s, event.area_share) == ("anode", None, 0.08)
+
+
+def test_an_ignored_region_shows_nothing():
+    chances = np.zeros((3, 10, 10), np.float32)
+    chances[ANODE, :2], chances[PIPE, 2:] = 0.5, 1
+    found = read_frame(0, 0, chances, 0, [Region(0, 0, 1, 0.2)])
+    assert (found.shares, found.doubt, len(found.sightings)) == ([0, 1, 0], 0, 1)
 
 
 def test_only_what_comes_or_goes_is_looked_at_closer():

@@ -20,17 +20,12 @@ from pilotfish.media.sources import Source
 from pilotfish.runs.active_learning import POOL_FILE, REQUEST_FILE, ActiveLearningRun, PoolState
 from pilotfish.studio.app import Studio
 from pilotfish.studio.worker import Worker
+from pilotfish.utils import files
 
 
 def stamp(paths: Iterable[Path]) -> int:
     """Changes when one of the files or folders does, or comes or goes."""
-    found = []
-    for path in paths:
-        try:
-            found.append(((status := path.stat()).st_mtime_ns, status.st_size, status.st_ino))
-        except OSError:
-            found.append((0, 0, 0))
-    return hash(tuple(found))
+    return hash(tuple(map(files.stamp, paths)))
 
 
 @dataclass(frozen=True)

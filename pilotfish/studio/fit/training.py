@@ -24,7 +24,7 @@ class Training:
         session = self._session
         if not self.is_possible:
             raise InputError("This run was started from Python. Run that script again to train.")
-        if self._jobs.state(JOB) != "running" and self._is_trained_elsewhere():
+        if self._jobs.state(JOB) != "running" and session.run.is_busy:
             raise InputError("A command is training this run already. Try again when it has ended.")
         if budget is not None:
             self.stop()
@@ -44,7 +44,7 @@ class Training:
             return
         was_cut_short = last != "done" and self._started_with is not None
         is_new = self._started_with != session.labels_stamp()
-        if (was_cut_short or (is_new and self._is_due())) and not self._is_trained_elsewhere():
+        if (was_cut_short or (is_new and self._is_due())) and not session.run.is_busy:
             self.start()
 
     def _is_due(self) -> bool:
@@ -54,10 +54,3 @@ class Training:
             return tally.due or not (tally.open or now.state.finished)
         waits = now.request and now.request.progress(now.dataset).pending
         return not (waits or now.state.finished)
-
-    def _is_trained_elsewhere(self) -> bool:
-        try:
-            with self._session.run.lock():
-                return False
-        except InputError:
-            return True
