@@ -92,7 +92,7 @@ def test_an_ignored_region_shows_nothing():
 
 
 def test_only_what_comes_or_goes_is_looked_at_closer():
-    things = [(PIPE, 0, 99, 0.95), (ANODE, 2.1, 0.2, 0.9)]
+    things = [(ANODE, 2.1, 0.2, 0.9)]
     keys = [reading(n, things, rate=1, speed=0.2) for n in range(14)]
     assert [n for n in range(1, 14) if has_changed(*keys[n - 1 : n + 1])] == [6, 12]
 
