@@ -18,7 +18,7 @@ from pilotfish.runs.base import RUN_FILE
 from pilotfish.runs.events import EVENT_REVIEW, EventReview
 from pilotfish.runs.evidence import Evidence
 from pilotfish.runs.footage import FootageRun
-from pilotfish.utils.files import read_text, write_text
+from pilotfish.utils.files import atomic_path, read_text, write_text
 from pilotfish.utils.stored import Format
 from pilotfish.utils.tables import read_results_table
 from pilotfish.utils.wording import some_of
@@ -32,6 +32,7 @@ KINDS = (MASKS, *MAPS)
 EVIDENCE, OVERLAYS = "evidence", "overlays"
 EVENTS_FILE, COVERAGE_FILE, DOUBTS_FILE = "events.csv", "coverage.csv", "doubts.csv"
 MAP_FILE, REPORT_FILE = "events.geojson", "report.html"
+_NAVIGATION = "navigation"
 REVIEW_FILE, INSPECTION_FILE = "review.json", "inspection.json"
 
 
@@ -175,7 +176,10 @@ class SegmentationRun(FootageRun[_Results]):
     @property
     def inspection_settings(self) -> dict[str, Any]:
         """The `--inspection.*` options of the last command."""
-        return self._inspection.settings
+        settings = self._inspection.settings
+        if given := settings.get("navigation"):
+            return settings | {"navigation": str(self.folder / _NAVIGATION / Path(given).name)}
+        return settings
 
     @property
     def data_set(self) -> Path | None:
@@ -183,6 +187,10 @@ class SegmentationRun(FootageRun[_Results]):
         return Path(root) if (root := self._inspection.data_set) else None
 
     def write_inspection_settings(self, settings: dict[str, Any]) -> None:
+        """The run keeps a copy of the navigation log, so that a review does not depend on it."""
+        if given := settings["navigation"]:
+            with atomic_path(self.folder / _NAVIGATION / Path(given).name) as partial:
+                shutil.copyfile(given, partial)
         _INSPECTION.write(
             self.folder / INSPECTION_FILE, replace(self._inspection, settings=settings)
         )

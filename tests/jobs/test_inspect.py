@@ -52,6 +52,8 @@ def test_an_inspection_gives_events_with_places_and_keeps_few_files(predict, tmp
     run = pilotfish.open_run("run")
     assert run.events.kp.tolist() == pytest.approx([12.003, 12.006, 12.0095], abs=0.0006)
     assert run.events.area_share.tolist() == pytest.approx([24 * 32 / 128 / 96] * 3, rel=0.1)
+    (tmp_path / "nav.csv").unlink()
+    assert findings.read_findings(run)[0].place(3)["kp"] == 12.003
     features = json.loads((run.folder / "events.geojson").read_text())["features"]
     assert [one["properties"]["kind"] for one in features] == ["event"] * 3 + ["route"]
     assert 13 < len(run.coverage) < 35  # each second, and closer where something comes or goes
