@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import samples
-from browser import on_picture, stored, studio
+from browser import on_picture, studio
 from commands import track
 from playwright.sync_api import Page, expect
 
@@ -57,14 +57,15 @@ def check(page: Page, run: pilotfish.TrackingRun, photo: samples.Photo, left: in
     matched = pairs(photo.boxes, list(masks))
     false = [patch for box, patch in masks.items() if all(box != hit for _, hit in matched)]
     missed = [box for box in photo.boxes if all(box != true for true, _ in matched)]
-    if (inputs := 3 + 2 * len(false) + 2 * len(missed) + bool(missed)) > left:
+    if (inputs := 3 + len(false) + len(missed) + bool(missed)) > left:
         return 0
     page.get_by_label("Source").select_option(photo.path.name)
     page.wait_for_url(f"**source={photo.path.name}&frame=0*")
     for patch in false:
         (row, column), *_ = spread_points(patch.mask)
-        page.mouse.click(*on_picture(page, patch.x + column + 0.5, patch.y + row + 0.5))
-        stored(page, "d")
+        with page.expect_response("**/api/edit?"):
+            spot = on_picture(page, patch.x + column + 0.5, patch.y + row + 0.5)
+            page.mouse.click(*spot, button="right")
     if missed:
         page.keyboard.press("a")
     for box in missed:
@@ -72,8 +73,8 @@ def check(page: Page, run: pilotfish.TrackingRun, photo: samples.Photo, left: in
         page.mouse.down()
         page.mouse.move(*on_picture(page, box.right, box.bottom), steps=3)
         page.mouse.up()
-        stored(page, "Enter")
-    stored(page, "v")
+    page.keyboard.press("v")
+    page.get_by_role("button", name="All marked", pressed=True).wait_for()
     return inputs
 
 

@@ -202,11 +202,11 @@ def test_teaching_keeps_the_review_and_marks_what_is_new(page, serve, tmp_path):
     for seed in range(4):
         expect(page.get_by_label("Source")).to_have_value(f"{seed}.png")
         at_frame(page, 0)
-        stored(page, "ArrowUp", "d")
+        click(page, *middle(Patch.from_mask(run.masks(f"{seed}.png", 0)[2])), button="right")
         page.keyboard.press("a")
         click(page, *middle(sharks[seed][1]))
-        stored(page, "Enter")
-        stored(page, "Escape", "v")
+        page.keyboard.press("v")
+        page.get_by_role("button", name="All marked", pressed=True).wait_for()
         page.keyboard.press("n")
     before = run.tracks
     page.get_by_role("link", name="Teach").click()

@@ -39,6 +39,7 @@ export function browsing(watch) {
       { keys: ["u"], label: `do not count ${where}`, title: "Don't count", group: measure, quiet: true, run: single("skip") },
       { keys: ["o"], label: `count only ${where}`, title: "Count only", group: measure, quiet: true, run: only },
     ] : []),
+    !isVideo && { shown: "Right-click", label: "drop" },
     { keys: ["a"], label: "add an animal", title: "Add animal", group: picture, run: () => watch.outline(null) },
     { keys: ["v"], label: "every animal here is marked", title: "All marked", group: picture, isPressed: isChecked, quiet: Boolean(card),
       run: async () => {

@@ -12,31 +12,66 @@ const saving = (title, run, group = "Then") => ({ keys: ["enter"], shown: "Enter
 
 export const prepareClicks = () => post("prepare-clicks");
 
+/** In a photo, a new box, or a click well away from the outline, adds that and starts the next animal. */
+class Adding extends Outlining {
+  press = (point, event) => {
+    this.isNewDrag = true;
+    return !event.altKey && !event.shiftKey;
+  };
+
+  drag(point, from) {
+    if (this.isNewDrag && this.isStarted) this.save();
+    this.isNewDrag = false;
+    super.drag(point, from);
+  }
+
+  click(point, event) {
+    if (!this.isStarted && event.button === 2) return this.reject(point);
+    const { x, y, width, height } = this.answer?.mask ?? {}, reach = Math.max(width, height);
+    if (event.button === 0 && Math.hypot(point.x - x - width / 2, point.y - y - height / 2) > 1.5 * reach) this.save();
+    return super.click(point, event);
+  }
+}
+
 /** Adds an animal, or with a card mends that track's mask. */
 export function outlining(watch, card) {
-  const { source, frame, isVideo } = watch, own = { source: source.name, track: card?.id };
-  const tool = new Outlining(watch.viewer, "outline", () => ({ ...own, frame }), () => watch.refresh());
-  async function save(trackOn) {
-    if (!tool.isStarted) return watch.putDown();
-    const coming = tool.mask();
-    tool.clear(); // so that the next animal can be clicked at once, and this one is saved only once
+  const { source, frame, isVideo } = watch, own = { source: source.name, track: card?.id }, addsMany = !card && !isVideo;
+  const tool = new (addsMany ? Adding : Outlining)(watch.viewer, "outline", () => ({ ...own, frame }), () => watch.refresh());
+  let saved = Promise.resolve();
+  async function store(coming, trackOn) {
     const mask = await coming;
     if (!mask) return toast("Nothing was outlined there. Try a box.", true);
-    if (card || isVideo) watch.putDown();
+    if (!addsMany) watch.putDown();
     const { added } = await edit({ ...own, action: card ? "mend" : "add", frames: [frame, frame], mask, track_on: trackOn });
-    if (added.length && isVideo) watch.choose(added[0]);
-    return undefined;
+    return added.length && isVideo && watch.choose(added[0]);
   }
+  function save(trackOn = true) {
+    if (!tool.isStarted) return watch.putDown();
+    const storing = store(tool.mask(), trackOn);
+    tool.clear(); // so that the next animal can be clicked at once, and this one is saved only once
+    saved = Promise.allSettled([saved, storing]);
+    return storing;
+  }
+  const afterSaving = (action) => ({
+    ...action,
+    async run(event) {
+      await (tool.isStarted ? save() : null);
+      await saved;
+      return action.run(event);
+    },
+  });
   const title = card ? (isVideo ? "Save and track on" : "Save") : (isVideo ? "Add and track" : "Add");
   return Object.assign(tool, {
+    save,
+    reject: (point) => watch.reject(point),
     panel: () => guide(card ? `Mend track ${card.id}` : "Add an animal",
       card ? "Click on what is missing, and right-click on what is too much." : "Click on it, or drag a box around it. Click again on a part that is missing, and right-click on what is too much.",
-      "The wheel zooms, and Shift with a drag pans.", tool.asking && "Outlining…"),
+      addsMany && "Going on to the next animal adds this one.", "The wheel zooms, and Shift with a drag pans.", tool.asking && "Outlining…"),
     keys: () => [
       saving(title, () => save(true)),
       card && isVideo && { keys: ["o"], label: "save this frame only", title: "This frame only", group: "Then", run: () => save(false) },
       ...leaving(watch, "Then"),
-      ...(card || tool.isStarted ? [] : browsing(watch).filter((action) => ["v", "n"].includes(action?.keys?.[0]))),
+      ...(addsMany ? browsing(watch).filter((action) => ["v", "n"].includes(action?.keys?.[0])).map(afterSaving) : []),
     ],
   });
 }

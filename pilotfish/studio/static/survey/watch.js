@@ -9,7 +9,7 @@ import { browsing } from "./actions.js";
 import { animalAt, drawAnimals, visible } from "./animals.js";
 import { buttonsOf, sourcePicker } from "../review/parts.js";
 import { figuresOf, listOf } from "./inspector.js";
-import { colourOf, finished, isShown, sourceNamed, survey } from "../review/store.js";
+import { colourOf, decide, finished, isShown, sourceNamed, survey } from "../review/store.js";
 import { Plot, Timeline } from "../review/timeline.js";
 import { measuring, merging, outlining, prepareClicks } from "./tools.js";
 
@@ -145,6 +145,12 @@ class Watch {
     this.choose(animalAt(this.animals, point, this.viewer.scale)?.id ?? null);
   }
 
+  /** Drop the track under a point, or keep it again. */
+  reject(point) {
+    const card = this.cardOf(animalAt(this.animals, point, this.viewer.scale)?.id ?? null);
+    return card && decide([card], isShown(card) ? "drop" : "keep");
+  }
+
   choose(id) {
     if (this.tool?.pick) return this.tool.pick(id);
     this.chosen = id;
@@ -195,7 +201,7 @@ class Watch {
   }
 
   putDown() {
-    [this.tool, this.viewer.tool] = [null, { click: (point) => this.clicked(point) }];
+    [this.tool, this.viewer.tool] = [null, { click: (point, { button }) => (button === 2 ? this.reject(point) : this.clicked(point)) }];
     this.viewer.element.classList.remove("aiming", "busy");
     this.refresh();
   }
