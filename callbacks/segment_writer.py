@@ -109,5 +109,5 @@ def _small_mask(result: Segmentation) -> np.ndarray:
 def _row(result: Segmentation, reading: Reading) -> tuple[Reading, bytes, bytes | None]:
     pixels, jpeg = result.frame.pixels, None
     if result.frame.is_pictured:
-        jpeg = encode_jpeg(resize(pixels, size_within(*pixels.shape[1::-1], _PICTURE_PX)))
+        jpeg = encode_jpeg(resize(pixels, size_within(pixels.shape[1], len(pixels), _PICTURE_PX)))
     return reading, encode_mask(_small_mask(result)), jpeg

@@ -48,6 +48,8 @@ class SegmentPredictor(StoredSegmenter):
         int8: Run a frozen encoder in 8-bit integers, on a processor where that is fastest.
     """
 
+    _last_key: Segmentation
+
     def __init__(
         self,
         passes: Count = 1,
@@ -82,9 +84,10 @@ class SegmentPredictor(StoredSegmenter):
 
     def predict_step(self, stretches: list[Stretch], batch_idx: int) -> list[list[Segmentation]]:
         """For each stretch, the frames that get a mask, in order."""
-        keys, results, wanted = self._segment([one.key for one in stretches]), [], []
+        keys, results = self._segment([one.key for one in stretches]), list[list[Segmentation]]()
+        wanted = []
         for stretch, key in zip(stretches, keys, strict=True):
-            filled = []
+            filled: list[Segmentation] = []
             if not stretch.is_first:
                 filled, looked_at = self._between(self._last_key, stretch, key)
                 wanted += [(len(results), frame) for frame in looked_at]

@@ -38,6 +38,6 @@ def find_doubts(readings: Sequence[Reading]) -> list[Doubt]:
         apart = (np.diff(above) > 1) & (np.diff(times_s[above]) > _SAME_STRETCH_S)
         for own in np.split(above, np.flatnonzero(apart) + 1) if above.size else ():
             worst = pictured[at := own[scores[own].argmax()]]
-            ends_s = times_s[own[[0, -1]]].tolist()
+            ends_s = float(times_s[own[0]]), float(times_s[own[-1]])
             doubts.append(Doubt(reason, *ends_s, worst.frame, worst.time_s, float(scores[at])))
     return sorted(doubts, key=lambda one: one.start_s)

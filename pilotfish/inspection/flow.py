@@ -42,19 +42,21 @@ def scores_between(
     size, layers, weights, errors = keys[0][1].shape[:0:-1], [], [], []
     for key, scores, weight in keys:
         there = _destinations(grey, key)
-        warped = cv2.remap(key, there, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        error = cv2.blur(cv2.absdiff(warped, grey), (3, 3)).astype(np.float32)
+        error = cv2.blur(cv2.absdiff(_fetched(key, there), grey), (3, 3)).astype(np.float32)
         inside = ((there > -1) & (there < grey.shape[::-1])).all(axis=2)
         errors.append(error)
         weights.append(cv2.resize(weight * (inside + np.float32(0.01)) / (error + 4) ** 2, size))
         step = cv2.resize(there - _places(grey), size) * np.divide(size, grey.shape[::-1])
         there = (_places(scores[0]) + step).astype(np.float32)
-        edge = {"borderMode": cv2.BORDER_REPLICATE}
-        layers.append([cv2.remap(one, there, None, cv2.INTER_LINEAR, **edge) for one in scores])
+        layers.append([_fetched(one, there) for one in scores])
     if (np.min(errors, axis=0) > _UNEXPLAINED_LEVELS).mean() > _MOST_UNEXPLAINED:
         return None
     shares = np.array(weights, np.float32) / np.sum(weights, axis=0)
     return (np.array(layers) * shares[:, None]).sum(axis=0, dtype=np.float32)
+
+
+def _fetched(picture: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return cv2.remap(picture, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _places(picture: np.ndarray) -> np.ndarray:

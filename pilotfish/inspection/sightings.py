@@ -25,7 +25,7 @@ def read_frame(
     """`probabilities` are ``(classes, h, w)``. The model has learnt nothing about the `regions`."""
     ids, best = probabilities.argmax(0).astype(np.uint8), probabilities.max(0)
     ids[region_mask(regions, *ids.shape[::-1])] = IGNORE
-    seen = max(np.count_nonzero(ids != IGNORE), 1)
+    seen = int(np.count_nonzero(ids != IGNORE)) or 1
     shares = np.bincount(ids.ravel(), minlength=IGNORE)[: len(probabilities)] / seen
     sightings, scale = [], np.tile(ids.shape[::-1], 2)
     for class_id in np.flatnonzero(shares >= _SPECK_SHARE).tolist():
@@ -38,5 +38,5 @@ def read_frame(
                 box = Box(*(stats[part, :4] / scale).round(4).tolist())
                 confidence = round(float(sums[part] / areas[part]), 3)
                 sightings.append(Sighting(class_id, box, round(float(share), 5), confidence))
-    doubt = round(np.count_nonzero(best[ids != IGNORE] < _LIKELY) / seen, 4)
+    doubt = round(int(np.count_nonzero(best[ids != IGNORE] < _LIKELY)) / seen, 4)
     return Reading(frame, round(time_s, 6), shares.round(5).tolist(), sightings, doubt)

@@ -36,7 +36,7 @@ def teach_run(run: TrackingRun, fit_options: list[str]) -> Teaching:
         kept = {key: value for key, value in run.settings.items() if key in _KEPT}
         encoder = kept.get("model.encoder_weights")
         common: dict[str, Any] = {"model.encoder_weights": encoder, "trainer.devices": 1}
-        given = {"data.run": run.folder, "output": detector}
+        given: dict[str, Any] = {"data.run": run.folder, "output": detector}
         launch("fit", ["--config=teach.yaml", *fit_options], common | given)
 
         try:

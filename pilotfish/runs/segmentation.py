@@ -209,7 +209,7 @@ class SegmentationRun(FootageRun[_Results]):
         with self.lock():
             write_text(self.folder / "classes.txt", "".join(f"{name}\n" for name in classes.names))
             record = InspectionRecord(
-                self.inspection_settings, classes.labelmap, data_set and str(data_set)
+                self.inspection_settings, classes.labelmap, str(data_set) if data_set else None
             )
             _INSPECTION.write(self.folder / INSPECTION_FILE, record)
 

@@ -32,6 +32,8 @@ _OPEN_SOURCES = 4  # whose shapes and pictures stay in memory
 class SourceView:
     """One state of one source. `serial` rises with each that is made."""
 
+    _footage: Source | None
+
     def __init__(self, result: SourceResult, earlier: "SourceView | None") -> None:
         self.result, self.stamp, self.serial = result, result.stamp(), time.time_ns() // 1000
         self.name, self.edits = result.source.name, result.edits()
@@ -139,7 +141,7 @@ class SourceView:
             },
             "startS": self.result.source.times_s[frames[0]],
             **{"lines": sorted(marks.lines), "beats": sorted(marks.beats)},
-            "looks": crc32(np.ascontiguousarray(shapes["box"])),
+            "looks": crc32(shapes["box"].tobytes()),
         }
 
     def _offer(self, offer: Offer) -> Json:
