@@ -25,7 +25,8 @@ from pilotfish.models.segmentation.runner import Runner
 from pilotfish.runs.checkpoints import NetworkSpec
 from pilotfish.synthetic.pipeline import write_pipeline_set
 
-SIZES = (160, 120), (333, 517), (1920, 1080), (3840, 2160)
+Size = tuple[int, int]
+SIZES = [(160, 120), (333, 517), (1920, 1080), (3840, 2160)]
 TINY_ENCODERS = {
     "frozen_vit": "test_vit",
     "patch_vit": "test_vit",
@@ -72,13 +73,13 @@ def train_tiny(architecture: str, root: Path, steps: int, checkpoint: Path) -> N
     )
 
 
-def report(name: str, run: Path, pictures: list[Path], scratch: Path) -> None:
+def report(name: str, run: Path, pictures: list[Path], sizes: list[Size], scratch: Path) -> None:
     """Print a row: agreement at each size as mean (least), and what exporting and running cost."""
     start = time.process_time()
     export_onnx(run, scratch / "model.onnx")
     export_s = time.process_time() - start
-    files = [scratch / f"{width}.npy" for width, _ in SIZES]
-    for size, file in zip(SIZES, files, strict=True):
+    files = [scratch / f"{number}.npy" for number in range(len(sizes))]
+    for size, file in zip(sizes, files, strict=True):
         np.save(file, [resize(read_image(path), size) for path in pictures])
     command = [sys.executable, "-c", RUNTIME, scratch / "model.onnx", torch.get_num_threads()]
     seconds, peak_mb = subprocess.check_output(list(map(str, [*command, *files]))).split()
@@ -102,19 +103,21 @@ def main() -> None:
     args = parser.parse_args()
     if args.run and not args.pictures:
         parser.error("a run needs a folder of pictures")
-    sizes = " | ".join(f"{width}×{height}" for width, height in SIZES)
+    sizes = "Own size | " * bool(args.run) + " | ".join(f"{w}×{h}" for w, h in SIZES)
     print(f"| Model | {sizes} | Commonest class | Export, CPU s | 4K, CPU s | Peak MB |")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if args.run:
             pictures = sorted(args.pictures.iterdir())
             chosen = pictures[:: max(len(pictures) // args.count, 1)][: args.count]
-            report(args.run.name, args.run, chosen, scratch)
+            height, width = read_image(chosen[0]).shape[:2]
+            report(args.run.name, args.run, chosen, [(width, height), *SIZES], scratch)
             return
         root = write_pipeline_set(scratch / "demo", train=1, test=2, size=(128, 128))
         for architecture in args.architectures:
             train_tiny(architecture, root, args.steps, scratch / "tiny.ckpt")
-            report(architecture, scratch / "tiny.ckpt", [min(root.glob("test/images/*"))], scratch)
+            picture = min(root.glob("test/images/*"))
+            report(architecture, scratch / "tiny.ckpt", [picture], SIZES, scratch)
 
 
 if __name__ == "__main__":

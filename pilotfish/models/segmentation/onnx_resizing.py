@@ -6,7 +6,7 @@ names the one that it mirrors. The bodies are compiled, not run, and their value
 """
 
 from onnx import TensorProto
-from onnxscript import BOOL, FLOAT, INT64, UINT8, script, values
+from onnxscript import FLOAT, INT32, INT64, UINT8, script, values
 from onnxscript import opset18 as op
 from onnxscript.onnx_types import TensorType
 
@@ -27,33 +27,46 @@ def working_size(size: INT64, side_px: INT64, multiple: INT64) -> INT64:
 
 
 @script(OPSET)
-def second_taps(first: INT64, length: INT64, count: INT64) -> INT64:
-    """The last old row that OpenCV reads for each new one, when it reads two.
-
-    That is the one after `first`, or the one before if OpenCV's floating point falls just short.
-    """
-    step = 1 / (op.Cast(count, to=TensorProto.DOUBLE) / op.Cast(length, to=TensorProto.DOUBLE))
-    places = op.Cast(op.Range(0, count, 1), to=TensorProto.DOUBLE) * step
-    return op.Where(op.Cast(places, to=TensorProto.INT64) < first, first - 1, first + 1)
+def two_rows(maps: TensorType, count: INT64) -> tuple[INT32, INT32]:
+    """The two old rows that make each of `count` new ones, times their weights in 2048ths."""
+    length = op.Shape(maps)[1]
+    scale = op.Cast(count, to=TensorProto.DOUBLE) / op.Cast(length, to=TensorProto.DOUBLE)
+    places = op.Cast(op.Range(0, count, 1), to=TensorProto.DOUBLE)
+    first = op.Cast(places * (1 / scale), to=TensorProto.INT64)
+    beyond = places + 1 - op.Cast(first + 1, to=TensorProto.DOUBLE) * scale
+    beyond = op.Relu(op.Cast(beyond, to=TensorProto.FLOAT))
+    share = op.Unsqueeze(beyond - op.Floor(beyond), [1, 2])
+    upper = op.Cast(op.Gather(maps, first, axis=1), to=TensorProto.INT32)
+    lower = op.Cast(op.Gather(maps, op.Min(first + 1, length - 1), axis=1), to=TensorProto.INT32)
+    upper = upper * op.Cast(op.Round((1 - share) * 2048), to=TensorProto.INT32)
+    lower = lower * op.Cast(op.Round(share * 2048), to=TensorProto.INT32)
+    return upper, lower
 
 
 @script(OPSET)
-def average_rows(maps: TensorType, count: INT64, two_taps: BOOL) -> FLOAT:
-    """From ``(N, H, W, 3)`` to ``(N, count, W, 3)``: each old row counts as far as it overlaps.
+def stretch(image: UINT8, target: INT64) -> FLOAT:
+    """OpenCV's INTER_AREA where one side grows: a linear filter, in its own fixed point.
 
-    With `two_taps`, the second old row of each new one stands in for all that follow it.
+    Its rounding is not even, and a network notices that on up to 0.5% of pixels.
     """
+    left, right = two_rows(op.Transpose(image, perm=[0, 2, 1, 3]), target[1])
+    upper, lower = two_rows(op.Transpose((left + right) / 16, perm=[0, 2, 1, 3]), target[0])
+    return op.Cast((upper / 65536 + lower / 65536 + 2) / 4, to=TensorProto.FLOAT)
+
+
+@script(OPSET)
+def average_rows(maps: TensorType, count: INT64) -> FLOAT:
+    """From ``(N, H, W, 3)`` to ``(N, count, W, 3)``: each old row counts as far as it overlaps."""
     length = op.Shape(maps)[1]
     taps = length / count + 2
     starts = op.Range(0, count, 1) * length  # in units of 1 / count of an old row
     first = starts / count
-    last = op.Min(op.Where(two_taps, second_taps(first, length, count), length), length - 1)
     total = op.Constant(value_float=0.0)
     for tap in range(taps):
         row = first + tap
         overlap = op.Min(starts + length, (row + 1) * count) - op.Max(starts, row * count)
         weight = op.Relu(op.Cast(overlap, to=TensorProto.FLOAT)) / op.CastLike(length, total)
-        taken = op.Cast(op.Gather(maps, op.Min(row, last), axis=1), to=TensorProto.FLOAT)
+        taken = op.Cast(op.Gather(maps, op.Min(row, length - 1), axis=1), to=TensorProto.FLOAT)
         total = total + taken * op.Unsqueeze(weight, [1, 2])
     return total
 
@@ -63,10 +76,14 @@ def to_working_size(image: UINT8, side_px: INT64, multiple: INT64) -> UINT8:
     """As `frames.resize`, to the shape ``(N, rows, multiple, columns, multiple, 3)``."""
     size = op.Shape(image, start=1, end=3)
     target = working_size(size, side_px, multiple)
-    if target[0] * target[1] < size[0] * size[1]:
-        two_taps = op.Or(target[0] > size[0], target[1] > size[1])  # as OpenCV, if one side grows
-        lower = op.Transpose(average_rows(image, target[0], two_taps), perm=[0, 2, 1, 3])
-        pixels = op.Transpose(average_rows(lower, target[1], two_taps), perm=[0, 2, 1, 3])
+    shrinking = target[0] * target[1] < size[0] * size[1]
+    if op.And(shrinking, op.Or(target[0] > size[0], target[1] > size[1])):
+        pixels = stretch(image, target)
+    elif shrinking:
+        lower = op.Transpose(average_rows(image, target[0]), perm=[0, 2, 1, 3])
+        pixels = op.Transpose(average_rows(lower, target[1]), perm=[0, 2, 1, 3])
+        halved = op.And(2 * target[0] == size[0], 2 * target[1] == size[1])
+        pixels = pixels + op.Cast(halved, to=TensorProto.FLOAT) / 8  # then OpenCV rounds ties up
     else:
         planes = op.Cast(op.Transpose(image, perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
         # Between two transposes, ONNX Runtime would pick a kernel that can shrink neither side.
@@ -107,4 +124,4 @@ def to_masks(scores: FLOAT, image: UINT8) -> UINT8:
     return op.ConcatFromSequence(masks, axis=0)
 
 
-FUNCTIONS = working_size, second_taps, average_rows, to_working_size, to_mask, to_masks
+FUNCTIONS = working_size, two_rows, stretch, average_rows, to_working_size, to_mask, to_masks

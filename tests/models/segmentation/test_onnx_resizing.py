@@ -57,6 +57,7 @@ def test_the_working_size_is_the_runners():
 @example(320, 256, 14)  # one side grows, and the area shrinks
 @example(319, 300, 14)  # one side shrinks, and the area grows
 @example(336, 280, 14)  # the working size itself
+@example(812, 812, 14)  # exactly twice that
 @example(4000, 3, 14)
 def test_pixels_are_within_a_level_of_opencvs(to_working_size, width, height, multiple):
     images = np.random.default_rng(0).integers(256, size=(2, height, width, 3), dtype=np.uint8)
@@ -64,7 +65,9 @@ def test_pixels_are_within_a_level_of_opencvs(to_working_size, width, height, mu
     expected = np.stack([resize(image, size) for image in images])
     found = to_working_size(images, 400, multiple)
     assert found.shape == (2, size[1] // multiple, multiple, size[0] // multiple, multiple, 3)
-    assert np.abs(found.reshape(expected.shape).astype(int) - expected).max() <= 1
+    errors = np.abs(found.reshape(expected.shape).astype(int) - expected)
+    assert errors.max() <= 1
+    assert errors.mean() < 0.05
 
 
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (5, 3), (9, 7), (301, 203)])
