@@ -102,6 +102,14 @@ def test_scoring_agrees_with_the_plain_loop(benchmark, root, checkpoint):
     assert figures("ours.*first 2: #", report) == pytest.approx([plain, plain], rel=0.25)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads its peak memory from /proc")
+def test_onnx_agreement_has_a_figure_for_each_size(benchmark):
+    report = benchmark("onnx_agreement.py", "--architectures=linknet", "--steps=2")
+    name, *cells = report.splitlines()[-1].strip("| ").split(" | ")
+    assert name == "linknet"
+    assert min(map(float, cells[:4])) >= 99
+
+
 def test_training_is_timed_beside_the_bare_loop(benchmark, root):
     report = benchmark("training.py", root, "--steps=3", "--active_learning.rounds=2", *TINY)
     assert figures("round #: fit", report) == [1, 2]

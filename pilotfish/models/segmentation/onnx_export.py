@@ -1,5 +1,6 @@
 """Writing a trained segmenter as one ONNX file, which has been checked against torch."""
 
+import logging
 from pathlib import Path
 
 import torch
@@ -12,6 +13,8 @@ from pilotfish.models.segmentation.trained import TrainedSegmenter, load_segment
 from pilotfish.runs.active_learning import ActiveLearningRun
 from pilotfish.utils.files import atomic_path
 from pilotfish.utils.precision import computing_in
+
+log = logging.getLogger(__name__)
 
 _MOST_BYTES = 2**31  # of one protocol buffer
 
@@ -52,6 +55,7 @@ def _checked_graph(segmenter: TrainedSegmenter, source: Path | str) -> tuple[byt
             f"The network of {source} has {size / 1e9:.1f} GB of weights, and one ONNX file holds "
             "at most 2.1 GB. Train with a smaller encoder."
         )
+    log.info("Tracing the network and checking the result, which can take a minute.")
     try:
         model = build_graph(segmenter)
         agreement = check_graph(model, segmenter)

@@ -69,9 +69,9 @@ def _trace(runner: Runner) -> onnx.ModelProto:
             traced, input_names=[_CELLS], output_names=[SCORES], opset_version=_OPSET, verbose=False
         )
     assert program is not None
-    graph = program.model.graph
-    for part in (graph, *graph.all_nodes()):
-        part.metadata_props.clear()  # stack traces, with the paths of this machine
+    program.model.graph.metadata_props.clear()
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of this machine
     model = program.model_proto
     del model.graph.value_info[:]  # shapes that hold only for sizes like the traced one
     return model
