@@ -6,7 +6,6 @@ suim, camvid  Test mIoU from 1,000 and 2,000 chosen points, and from as many ran
 wrong         SUIM with 5% of the answers wrong.
 disputes      How many of 10 wrong masks among 100 are in the 15 most disputed.
 interval      How often the interval from 500 test points covers the score on the whole masks.
-questions     How long a person waits for the next question, in a pool of 5,000 images.
 
 --tuning leaves the test sets alone: a fifth of each pool takes their place.
 """
@@ -19,12 +18,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from large_pool import write_pool
 
 from pilotfish.active_learning.comparison import Spread
 from pilotfish.active_learning.estimates import draw_points, score_points
 from pilotfish.active_learning.held_out import predict
-from pilotfish.active_learning.questions import Questions
 from pilotfish.datasets.dataset import Dataset, Sample, open_dataset
 from pilotfish.datasets.masks import present_ids, write_mask
 from pilotfish.datasets.points import split_point_id
@@ -33,7 +30,7 @@ from pilotfish.models.segmentation.cache import CACHE_GB
 from pilotfish.models.segmentation.trained import load_segmenter
 from pilotfish.runs.active_learning import ActiveLearningRun
 
-PARTS = ("suim", "camvid", "wrong", "disputes", "interval", "questions")
+PARTS = ("suim", "camvid", "wrong", "disputes", "interval")
 POINTS = ("--active_learning.unit=points", "--active_learning.budget=2000")
 TUNING_SEEDS = 100  # added to the seeds, so that no reported one is tuned on
 MISTAKES = ("another image's mask", "largest object renamed", "any object renamed", "flipped")
@@ -175,28 +172,6 @@ def interval(bench: Bench, draws: int = 50, count: int = 500) -> None:
         )
 
 
-def questions(bench: Bench, images: int = 5000) -> None:
-    root = bench.output / "data" / "large"
-    if not (root / "classes.txt").exists():
-        write_pool(root, images)
-    shutil.rmtree(root / "train/masks", ignore_errors=True)
-    shutil.rmtree(bench.output / "questions", ignore_errors=True)
-    (root / "labelling/points.jsonl").unlink(missing_ok=True)
-    names, waits_ms = open_dataset(root).classes.names, []
-    for _ in range(3):
-        run = Questions(bench.fit("questions", root, 0, *POINTS, "--model.image_side_px=28").folder)
-        for number, question in enumerate(run.open()):
-            began = time.perf_counter()
-            run.answer(question.id, names[number % len(names)])
-            run.open(1)
-            waits_ms.append(1000 * (time.perf_counter() - began))
-    median, slow, most = np.quantile(waits_ms, [0.5, 0.99, 1])
-    print(
-        f"storing an answer and finding the next question, {len(waits_ms)} times: median "
-        f"{median:.1f} ms, 99th percentile {slow:.1f}, most {most:.1f}"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("samples", type=Path)
@@ -212,7 +187,7 @@ def main() -> None:
         if part in ("suim", "camvid"):
             efficiency(bench, part)
         else:
-            {one.__name__: one for one in (wrong, disputes, interval, questions)}[part](bench)
+            {one.__name__: one for one in (wrong, disputes, interval)}[part](bench)
 
 
 if __name__ == "__main__":

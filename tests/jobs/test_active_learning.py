@@ -2,7 +2,6 @@
 
 import csv
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -36,16 +35,6 @@ def pool(tmp_path_factory):
     return write_pipeline_set(
         tmp_path_factory.mktemp("pool"), train=24, val=9, test=5, size=(96, 64)
     )
-
-
-@pytest.fixture
-def root(pool, tmp_path):
-    return shutil.copytree(pool, tmp_path / "data")
-
-
-@pytest.fixture
-def run(tmp_path):
-    return tmp_path / "run"
 
 
 @pytest.fixture

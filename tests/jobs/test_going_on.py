@@ -9,26 +9,9 @@ from PIL import Image
 from pilotfish.datasets.dataset import open_dataset
 from pilotfish.labelling.request import read_request
 from pilotfish.runs.active_learning import ActiveLearningRun
-from pilotfish.synthetic.pipeline import write_pipeline_set
 from tests.jobs.test_active_learning import TINY, column, table
 
 ONE_ROUND = "--active_learning.rounds=1", "--active_learning.held_out_share=0"
-
-
-@pytest.fixture(scope="module")
-def pool(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pool")
-    return write_pipeline_set(folder, train=30, val=0, test=4, size=(96, 64))
-
-
-@pytest.fixture
-def root(pool, tmp_path):
-    return shutil.copytree(pool, tmp_path / "data")
-
-
-@pytest.fixture
-def run(tmp_path):
-    return tmp_path / "run"
 
 
 @pytest.fixture

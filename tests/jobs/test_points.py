@@ -18,7 +18,6 @@ from pilotfish.datasets.points import PointStore, split_point_id
 from pilotfish.errors import InputError
 from pilotfish.models.segmentation.trained import load_segmenter
 from pilotfish.runs.active_learning import ActiveLearningRun
-from pilotfish.synthetic.pipeline import write_pipeline_set
 from tests.jobs.test_active_learning import TINY, column, table
 
 POINTS = [
@@ -35,22 +34,6 @@ class Leftmost:
     def select(self, pool, count):
         assert pool.score(pool.candidates).class_area.shape == (len(pool.candidates), 6)
         return np.argsort([spot.x for spot in pool.candidates])
-
-
-@pytest.fixture(scope="module")
-def pool(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pool")
-    return write_pipeline_set(folder, train=30, val=0, test=4, size=(96, 64))
-
-
-@pytest.fixture
-def root(pool, tmp_path):
-    return shutil.copytree(pool, tmp_path / "data")
-
-
-@pytest.fixture
-def run(tmp_path):
-    return tmp_path / "run"
 
 
 @pytest.fixture
