@@ -96,8 +96,9 @@ class SceneEvidence:
             crops = {
                 one: Window.level(one.patch).cut(self.frame, classifier.clip.side) for one in batch
             }
-            rows = classifier.logits(list(crops.values())) if crops else []
-            for one, row in zip(batch, rows, strict=True):
+            if not crops:
+                continue
+            for one, row in zip(batch, classifier.logits(list(crops.values())), strict=True):
                 one.species = row
                 if not self._is_open(one, _animal(row), groups[one]):
                     del crops[one]

@@ -33,7 +33,7 @@ def part_at_necks(patch: Patch) -> list[Patch]:
         _, labels, stats, _ = cv2.connectedComponentsWithStats((depth > level).view(np.uint8))
         areas = stats[1:, cv2.CC_STAT_AREA]
         if len(cores := 1 + np.flatnonzero(areas > 0.3 * areas.max())) == 2:
-            owners = _flooded(depth, sum((labels == core) * n for n, core in enumerate(cores, 1)))
+            owners = _flooded(depth, np.select([labels == core for core in cores], [1, 2]))
             bodies = [Patch.from_mask(owners == n, patch.x - 1, patch.y - 1) for n in (1, 2)]
             return bodies if _side_by_side(patch, bodies) else []
     return []
