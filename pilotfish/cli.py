@@ -34,8 +34,8 @@ PLAIN_COMMANDS = {
     "teach": "learn from a run's review, and search its footage again",
     "next-frames": "list the frames that a taught detector would learn most from",
     "calibrate": "find a lens from an object of known length",
-    "evaluate": "score tracking runs against truth",
-    "export": "write a tracking run in another tool's format",
+    "evaluate": "score tracking or segment runs against truth",
+    "export": "write a run or a data set in another format, or a segmenter as ONNX",
 }
 
 

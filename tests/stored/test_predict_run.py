@@ -14,6 +14,8 @@ import pilotfish
 from pilotfish.biometrics.lens import given_lens
 from pilotfish.biometrics.settings import Settings
 from pilotfish.runs.results import SourceResult
+from pilotfish.studio.survey.overview import overview
+from pilotfish.studio.survey.views import SourceViews
 
 PREDICT = ["predict", "--config=run/config.yaml"]
 
@@ -50,6 +52,16 @@ def test_it_keeps_its_table_until_it_is_measured_again(cli):
     assert float(the_track()["length_m"]) == pytest.approx(3, rel=0.02)
     assert pilotfish.open_run("run").effort.max_n.tolist() == [1]
     assert "in its surroundings" in Path("run/report.html").read_text(encoding="utf-8")
+
+
+def test_the_studio_shows_it_as_it_is():
+    before, run = Path("run/tracks.csv").read_bytes(), pilotfish.open_run("run")
+    (source,) = overview(run, views := SourceViews(run), 0)["sources"]
+    (card,) = source["cards"]
+    assert (card["decision"], card["spans"]) == (the_track()["review"], [[0, 31]])
+    assert card["row"]["length_m"] == pytest.approx(3, rel=0.02)
+    assert views[source["name"]].frames.length_px.count() == 32
+    assert Path("run/tracks.csv").read_bytes() == before
 
 
 def test_its_calibration_still_gives_a_lens(tmp_path):

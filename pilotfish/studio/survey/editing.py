@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field, FiniteFloat, StringConstraints
+from pydantic import BaseModel, Field, FiniteFloat, StrictBool, StringConstraints
 
 from pilotfish.geometry import Box
 from pilotfish.review import actions, steps
@@ -18,6 +18,10 @@ from pilotfish.studio.survey.overview import last_step
 from pilotfish.studio.survey.views import SourceViews
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)]
+Fact = Literal[
+    "camera", "whole_frame", "focal_35mm", "height_m", "launch_height_m", "gimbal_pitch_deg",
+    "depth_m",
+]  # fmt: skip
 
 
 class Change(BaseModel):
@@ -42,12 +46,7 @@ class Facts(BaseModel):
     """`--biometrics.*` options, for one source or else for all. None clears one."""
 
     source: str | None = None
-    values: dict[
-        Literal[
-            "camera", "focal_35mm", "height_m", "launch_height_m", "gimbal_pitch_deg", "depth_m"
-        ],
-        FiniteFloat | str | None,
-    ]
+    values: dict[Fact, StrictBool | FiniteFloat | str | None]
 
 
 def routes(run: TrackingRun, views: SourceViews, keeper: Keeper) -> APIRouter:

@@ -30,12 +30,14 @@ export function askFacts(preferred = "") {
   const option = (value, text = value) => h("option", { value }, text);
   const scope = h("select", { name: "source", onchange: () => show() }, option("", "All sources"), finished().map(({ name }) => option(name)));
   const camera = h("select", { name: "camera" }, option("", "Not in the list, or from the files"), survey.words.cameras.map((name) => option(name)));
+  const whole = h("select", { name: "whole_frame" }, option("", "As the files say"), option("true", "All that the camera saw, perhaps resized"), option("false", "Cropped or zoomed"));
   const inputs = Object.fromEntries(FACTS.map(([name]) => [name, h("input", { name, inputmode: "decimal", autocomplete: "off" })]));
   let before;
   function show() {
     const chosen = scope.value ? [sourceNamed(scope.value)] : finished();
     before = { ...survey.settings, ...(scope.value && chosen[0].stated) };
     camera.value = before.camera ?? "";
+    whole.value = String(before.whole_frame ?? "");
     for (const [name, input] of Object.entries(inputs)) {
       input.value = before[name] ?? "";
       input.placeholder = chosen.some((source) => source.missing.includes(name)) ? "missing" : "known";
@@ -47,11 +49,12 @@ export function askFacts(preferred = "") {
   const row = (title, field, hint) => h("label", null, h("span", null, title), field, hint && h("span.quiet", null, hint));
   const content = [
     h("p.quiet", null, "Metres need the lens, the height above the water, the pitch and the depth. None is assumed, and what the files say need not be typed."),
-    h(".facts", null, row("For", scope), row("Camera", camera),
+    h(".facts", null, row("For", scope), row("Camera", camera), row("The picture is", whole),
       FACTS.map(([name, title, unit, hint]) => row(`${title} (${unit})`, inputs[name], hint))),
   ];
   return dialog("Facts for metres", content, "Measure", async (fields) => {
-    const typed = [["camera", fields.camera || null], ...FACTS.map(([name, title]) => [name, numberIn(fields[name], title)])];
+    const typed = [["camera", fields.camera || null], ["whole_frame", JSON.parse(fields.whole_frame || "null")],
+      ...FACTS.map(([name, title]) => [name, numberIn(fields[name], title)])];
     const values = Object.fromEntries(typed.filter(([name, value]) => value !== (before[name] ?? null)));
     if (!Object.keys(values).length) return;
     await change("facts", { source: fields.source || null, values });
