@@ -31,6 +31,7 @@ class TrueTracks:
     """What the track writer asks of a `TrackSet`."""
 
     to_bytes, labels, final_masks = staticmethod(bytes), staticmethod(dict), staticmethod(iter)
+    near_misses = ()
 
 
 class Replay(LightningModule):

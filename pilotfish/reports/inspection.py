@@ -100,7 +100,7 @@ def announce(run: SegmentationRun, findings: list[Findings]) -> None:
             "a new output folder.",
             some_of(earlier),
         )
-    studio = f", or review them with:\n  {quoted('pilotfish', 'studio', run.folder)}"
+    studio = f" or with `{quoted('pilotfish', 'studio', run.folder)}`"
     log.info(
         "Found %s, and %s to look at. The table is %s; see them in %s%s",
         counted(len(run.events), "event"),

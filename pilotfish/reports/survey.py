@@ -150,5 +150,5 @@ def announce(run: TrackingRun, summaries: Summaries) -> None:
         sum("length_m" in row for row in tracks),
         run.folder / TRACKS_FILE,
         run.folder / REPORT_FILE,
-        f", or correct it with:\n  {quoted('pilotfish', 'studio', run.folder)}" * on_command_line(),
+        f" or with `{quoted('pilotfish', 'studio', run.folder)}`" * on_command_line(),
     )
