@@ -21,7 +21,12 @@ def heat_map(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def draw_animal(
-    canvas: np.ndarray, view: Box, patch: Patch, track_id: int, centreline: np.ndarray | None = None
+    canvas: np.ndarray,
+    view: Box,
+    patch: Patch,
+    track_id: int,
+    centreline: np.ndarray | None = None,
+    halo: bool = False,
 ) -> None:
     """Draw an outline, and a centreline with a dot on the snout, on a picture of `view`."""
     zoom = canvas.shape[1] / view.width
@@ -33,6 +38,8 @@ def draw_animal(
         np.ascontiguousarray(patch.mask).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
     )
     outlines = [placed(contour + np.array([patch.x, patch.y])) for contour in contours]
+    if halo:  # so that it shows on sand and ice too
+        cv2.polylines(canvas, outlines, True, _BLACK, 2, cv2.LINE_AA, _BITS)
     cv2.polylines(canvas, outlines, True, _colour(track_id), 1, cv2.LINE_AA, _BITS)
     if centreline is not None:
         line = placed(np.column_stack([centreline.real, centreline.imag]))

@@ -27,7 +27,7 @@ def track_clip(view: SourceView, track_id: int) -> Response:
     def draw(canvas: np.ndarray, frame: int) -> None:
         for mask in view.result.reviewed_frame(frame, view.edits, hidden=True):
             if mask.track_id == track_id:
-                draw_animal(canvas, region, mask.patch, track_id)
+                draw_animal(canvas, region, mask.patch, track_id, halo=True)
 
     return clip(view.footage, shapes["frame"].tolist(), region, draw)
 

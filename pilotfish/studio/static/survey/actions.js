@@ -1,7 +1,7 @@
 // What can be done in the Watch screen, as key bindings. A `group` also gives one a button.
 import { toast } from "../notices.js";
 import { askFacts } from "./facts.js";
-import { decide, edit, isShown, relabel } from "../review/store.js";
+import { decide, edit, isShown, isUndecided, relabel } from "../review/store.js";
 import { nameIndividual } from "./naming.js";
 
 /** While no tool is in hand. */
@@ -43,7 +43,9 @@ export function browsing(watch) {
     { keys: ["a"], label: "add an animal", title: "Add animal", group: picture, run: () => watch.outline(null) },
     { keys: ["v"], label: "every animal here is marked", title: "All marked", group: picture, isPressed: isChecked, quiet: Boolean(card),
       run: async () => {
-        await edit({ source: source.name, action: "check", frames: [frame(), frame()] });
+        const undecided = isChecked ? [] : watch.animals.filter(({ id }) => isUndecided(watch.cardOf(id)));
+        await edit({ source: source.name, action: "check", frames: [frame(), frame()] },
+          ...undecided.map(({ id }) => ({ source: source.name, action: "keep", track: id })));
         toast(isChecked ? "No longer marked as checked." : "Checked: teaching takes the rest of this picture as background.");
       } },
     isVideo && { keys: ["r"], label: watch.stretchStart === null ? "mark a stretch from here" : "forget the stretch", title: "Mark stretch", group: picture,
