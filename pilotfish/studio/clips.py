@@ -16,7 +16,7 @@ CLIP_S, _STEP_S = 1.2, 0.1
 KEPT = {"Cache-Control": "private, max-age=86400"}
 """For a picture whose address changes when it does."""
 
-_FIRST_MS = 400  # what is drawn may hold only then
+_FIRST_MS = 700  # what is drawn may hold only then
 
 
 def spaced(times_s: np.ndarray, start_s: float) -> np.ndarray:
