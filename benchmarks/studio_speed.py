@@ -114,7 +114,7 @@ def in_the_browser(run: Path, repeats: int) -> None:
             key, state = (("k", "kept"), ("d", "dropped"))[at % 2]
             until = f".card:nth-child({at})[data-state={state}]"
             seconds.append(waited_s(page, partial(page.keyboard.press, key), "keydown", until))
-            time.sleep(0.6)  # a quick person, and long enough for measuring to start
+            time.sleep(rng.uniform(0.4, 1.6))  # at times long enough for measuring to start
         report("Keep or drop", seconds)
 
         page.get_by_role("link", name="Watch").click()

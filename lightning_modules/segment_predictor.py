@@ -20,6 +20,7 @@ from pilotfish.lightning_modules.stored_segmenter import StoredSegmenter
 from pilotfish.models import int8 as quantising
 from pilotfish.models.segmentation.cache import CACHE_GB
 from pilotfish.models.segmentation.familiarity import Familiarity
+from pilotfish.models.segmentation.runner import Runner
 from pilotfish.runs.evidence import Reading
 from pilotfish.utils.options import Count, Interval, checked
 
@@ -66,6 +67,7 @@ class SegmentPredictor(StoredSegmenter):
         super().on_load_checkpoint(checkpoint)
         if self.passes > 1 and not has_dropout(self):
             raise no_dropout()
+        self.runner.side_px = min(self.runner.side_px, self.image_side_px or self.runner.side_px)
 
     def on_predict_start(self) -> None:
         data, runner = self.trainer.datamodule, self.runner  # type: ignore[attr-defined]
@@ -73,12 +75,12 @@ class SegmentPredictor(StoredSegmenter):
         regions = read_regions(self.training_images[0].root) if self.training_images else ()
         self._regions = [region for region in regions if not region.folder]
         if data.pending and len(self.training_images) > 2:
-            runner.cache_features(CACHE_GB)  # which has them from training
-            batches = runner.encode_files(
+            as_trained = Runner(self.network, self.spec.image_side_px, runner.dtype)
+            as_trained.cache_features(CACHE_GB)  # which has them from training
+            batches = as_trained.encode_files(
                 [one.image for one in self.training_images], with_pixels=False
             )
             self._familiarity = Familiarity(one for batch in batches for one in batch.features[-1])
-        runner.side_px = min(runner.side_px, self.image_side_px or runner.side_px)
         if self.int8 and self.network.frozen and quantising.is_fastest(self.device):
             quantising.quantise(self.network.get_submodule("encoder"))
 

@@ -122,8 +122,8 @@ def test_a_fit_resumes_to_the_same_result_and_refuses_other_settings():
     fit(later := Watched())
     assert not later.starts
     assert torch.equal(later.head.weight, trained.head.weight)
-    with pytest.raises(InputError, match="`budget` was 6 and is now 7"):
-        fit(Watched(), budget=7)
+    with pytest.raises(InputError, match=r"`passes` was \d+ and is now 7"):
+        fit(Watched(), passes=7)
 
 
 def test_people_are_asked_with_the_modules_own_prelabels():

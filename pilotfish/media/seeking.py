@@ -35,6 +35,7 @@ class Seeker:
         if cursor and cursor[0] == source and 0 <= index - cursor[1] <= near:
             frames = cursor[2]
         else:
+            del cursor  # whose thread would go on decoding
             going_back = (source, index + 1) in self._held
             frames = source.reader.frames(max(index - near * going_back, 0))
         for frame in frames:

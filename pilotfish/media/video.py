@@ -42,6 +42,16 @@ def open_video(
         raise _broken(path, str(error.strerror).lower()) from error
 
 
+def _towards(
+    container: InputContainer, stream: av.VideoStream, target: int
+) -> Iterator[av.VideoFrame]:
+    """Decode, without the pictures before a timestamp that no other is predicted from."""
+    for packet in container.demux(stream):
+        is_early = packet.pts is not None and packet.pts < target
+        stream.codec_context.skip_frame = "NONREF" if is_early else "DEFAULT"
+        yield from packet.decode()
+
+
 def _broken(path: Path, cause: str) -> InputError:
     return InputError(
         f"{path} cannot be read as a video: {cause}. Copy it from the camera again, or if it "
@@ -153,7 +163,9 @@ class Video:
                 stream.thread_type = "NONE" if stream.codec_context.is_hwaccel else "AUTO"
                 if start > back:
                     container.seek(int(self._pts[start - back]), stream=stream)
-                pictures = (p for p in container.decode(stream) if (p.pts or 0) >= target)
+                pictures = (
+                    p for p in _towards(container, stream, target) if (p.pts or 0) >= target
+                )
                 first = next(pictures, None)
                 # With open groups of pictures a seek can land just past its target.
                 if start <= back or (first is not None and first.pts == target):

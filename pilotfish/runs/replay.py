@@ -6,7 +6,7 @@ What an edit does in a frame depends on no other frame, so one frame can be repl
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean, mode
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -151,13 +151,19 @@ class Reviewed:
 
         Of a merged track, they are the commonest and the mean over its frames.
         """
-        keys = list(
-            zip(self.layers[track.rows].tolist(), self._ids[track.rows].tolist(), strict=True)
-        )
-        known = {key: (labels.get(key[1], ""), scores.get(key[1])) for key in set(keys)}
-        known |= {key: (e.text, e.confidence) for key in known if (e := self._origins.get(key))}
-        values = [value for key in keys if (value := known[key][1]) is not None]
-        return track.label or known[mode(keys)][0], fmean(values) if values else None
+        origins = self.layers[track.rows].astype(np.int64) << 32 | self._ids[track.rows]
+        parts = []
+        for origin, count in zip(*np.unique(origins, return_counts=True), strict=True):
+            edit = self._origins.get(key := divmod(int(origin), 1 << 32))
+            known = (
+                (edit.text, edit.confidence)
+                if edit
+                else (labels.get(key[1], ""), scores.get(key[1]))
+            )
+            parts.append((int(count), *known))
+        scored = [(value, count) for count, _, value in parts if value is not None]
+        confidence = fmean(*zip(*scored, strict=True)) if scored else None
+        return track.label or max(parts, key=lambda part: part[0])[1], confidence
 
     def replay(self, edits: Sequence[Edit]) -> "Reviewed":
         """Apply edits that were checked when they were made."""

@@ -75,6 +75,13 @@ def test_every_frame_gets_a_mask_though_the_network_sees_fewer(predict):
     assert min((run.mask(CLIP, n) == colours.true_mask(n)).mean() for n in range(240)) > 0.99
 
 
+def test_a_smaller_working_size_holds_from_the_first_frame(predict):
+    predict("--model.image_side_px=128")
+    assert_true_events("run")
+    run = pilotfish.open_run("run")
+    assert {run.stored_mask(CLIP[:-4], frame).shape for frame in (0, 200)} == {(112, 144)}
+
+
 def test_a_rate_and_a_range_limit_the_masks(predict):
     limits = "--data.frames_per_s=2", "--data.start_s=4", "--data.stop_s=6"
     predict(*limits, config="segment.yaml")

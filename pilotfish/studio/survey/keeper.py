@@ -8,7 +8,7 @@ from pilotfish.studio.survey.views import SourceViews
 from pilotfish.studio.worker import Worker
 
 _LOOK_S = 1.0
-_QUIET_S = 0.4  # without an edit, so that measuring does not compete with a run of key presses
+_QUIET_S = 1.0  # without an edit, so that measuring does not compete with a run of key presses
 
 
 class Keeper:

@@ -39,11 +39,9 @@ class SourceView:
         self.name, self.edits = result.source.name, result.edits()
         self._lines: dict[int, np.ndarray] = {}
         self._footage = earlier._footage if earlier and earlier.stamp[0] == self.stamp[0] else None
-        summary = self.summary or (
-            earlier and earlier.summary
-        )  # there is none while it is measured
-        vars(self)["summary"] = summary
-        self.json = self._json(summary or None)
+        if earlier and self.stamp[2] in (None, earlier.stamp[2]):  # none while it is measured
+            self.summary = earlier.summary
+        self.json = self._json(self.summary or (earlier.summary if earlier else None))
 
     @cached_property
     def state(self) -> ReviewedShapes:
@@ -125,9 +123,9 @@ class SourceView:
         }
 
     def _card(self, track_id: int, track: ReviewedTrack) -> Json:
-        shapes, (label, confidence) = self.state.shapes[track.rows], self.state.identity(track)
-        frames, origin, marks = shapes["frame"], track.origin, track.marks
-        breaks, middle = np.flatnonzero(np.diff(frames) > 1), shapes[len(shapes) // 2]
+        frames, boxes = self.state.reviewed.frames[track.rows], self.state.shapes["box"][track.rows]
+        (label, confidence), origin, marks = self.state.identity(track), track.origin, track.marks
+        breaks, middle = np.flatnonzero(np.diff(frames) > 1), len(frames) // 2
         spans = np.column_stack([frames[np.r_[0, breaks + 1]], frames[np.r_[breaks, -1]]])
         return {
             "key": self._key(origin) if origin and origin.box else f"{self.name}/{track_id}",
@@ -135,13 +133,13 @@ class SourceView:
             **{"decision": track.decision, "individual": track.individual},
             "isNew": bool(origin and origin.action == "find"),
             **{
-                "frame": int(middle["frame"]),
-                "box": middle["box"].tolist(),
+                "frame": int(frames[middle]),
+                "box": boxes[middle].tolist(),
                 "spans": spans.tolist(),
             },
             "startS": self.result.source.times_s[frames[0]],
             **{"lines": sorted(marks.lines), "beats": sorted(marks.beats)},
-            "looks": crc32(shapes["box"].tobytes()),
+            "looks": crc32(boxes.tobytes()),
         }
 
     def _offer(self, offer: Offer) -> Json:

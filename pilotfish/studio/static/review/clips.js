@@ -3,7 +3,10 @@ import { getBlob, url } from "../api.js";
 
 const MOST_HELD = 600;
 const held = new Map(), wanted = new Set();
-let isFetching = false;
+let isFetching = false, quietUntilMs = 0;
+
+// Decoding takes the processor from a run of quick decisions, which the stills are enough for.
+addEventListener("keydown", ({ key }) => { if (/^[kd1-9]$/i.test(key)) quietUntilMs = performance.now() + 800; });
 
 const requestFor = ({ source, id, looks, frame, box }) => {
   const [x, y, width, height] = box.map(Math.ceil);
@@ -37,6 +40,10 @@ async function fetchWanted() {
   if (isFetching) return;
   isFetching = true;
   for (let image; (image = nextWanted()); ) {
+    if (performance.now() < quietUntilMs) {
+      await new Promise((wake) => setTimeout(wake, 100));
+      continue;
+    }
     const address = image.dataset.clip;
     wanted.delete(image);
     inView.unobserve(image);
