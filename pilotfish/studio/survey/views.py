@@ -33,12 +33,15 @@ class SourceView:
     """One state of one source. `serial` rises with each that is made."""
 
     _footage: Source | None
+    _of_masks: dict[tuple, Json]
 
     def __init__(self, result: SourceResult, earlier: "SourceView | None") -> None:
         self.result, self.stamp, self.serial = result, result.stamp(), time.time_ns() // 1000
         self.name, self.edits = result.source.name, result.edits()
         self._lines: dict[int, np.ndarray] = {}
-        self._footage = earlier._footage if earlier and earlier.stamp[0] == self.stamp[0] else None
+        earlier = earlier if earlier and earlier.stamp[0] == self.stamp[0] else None
+        self._footage = earlier._footage if earlier else None
+        self._of_masks, self._of_earlier_masks = {}, earlier._of_masks if earlier else {}
         if earlier and self.stamp[2] in (None, earlier.stamp[2]):  # none while it is measured
             self.summary = earlier.summary
         self.json = self._json(self.summary or (earlier.summary if earlier else None))
@@ -123,22 +126,24 @@ class SourceView:
         }
 
     def _card(self, track_id: int, track: ReviewedTrack) -> Json:
+        origin, marks = track.origin, track.marks
+        key = track.rows.tobytes(), track.label, tuple(self.state.reviewed.layer_names)
+        self._of_masks[key] = self._of_earlier_masks.get(key) or self._from_masks(track)
+        return self._of_masks[key] | {
+            "key": self._key(origin) if origin and origin.box else f"{self.name}/{track_id}",
+            **{"id": track_id, "decision": track.decision, "individual": track.individual},
+            **{"lines": sorted(marks.lines), "beats": sorted(marks.beats)},
+        }
+
+    def _from_masks(self, track: ReviewedTrack) -> Json:
+        """The part of a card that most edits leave as it is."""
         frames, boxes = self.state.reviewed.frames[track.rows], self.state.shapes["box"][track.rows]
-        (label, confidence), origin, marks = self.state.identity(track), track.origin, track.marks
         breaks, middle = np.flatnonzero(np.diff(frames) > 1), len(frames) // 2
         spans = np.column_stack([frames[np.r_[0, breaks + 1]], frames[np.r_[breaks, -1]]])
         return {
-            "key": self._key(origin) if origin and origin.box else f"{self.name}/{track_id}",
-            **{"id": track_id, "label": label, "confidence": confidence},
-            **{"decision": track.decision, "individual": track.individual},
-            "isNew": bool(origin and origin.action == "find"),
-            **{
-                "frame": int(frames[middle]),
-                "box": boxes[middle].tolist(),
-                "spans": spans.tolist(),
-            },
-            "startS": self.result.source.times_s[frames[0]],
-            **{"lines": sorted(marks.lines), "beats": sorted(marks.beats)},
+            **dict(zip(("label", "confidence"), self.state.identity(track), strict=True)),
+            **{"frame": int(frames[middle]), "box": boxes[middle].tolist()},
+            **{"spans": spans.tolist(), "startS": self.result.source.times_s[frames[0]]},
             "looks": crc32(boxes.tobytes()),
         }
 
