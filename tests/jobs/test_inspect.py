@@ -127,7 +127,7 @@ def test_a_stopped_run_goes_on_to_the_same_results(predict, tmp_path, monkeypatc
 
 
 def test_two_processes_share_the_sources(predict, cli_process, tmp_path, monkeypatch):
-    colours.write_clip(tmp_path / "footage/short.mp4", seconds=5)
+    colours.write_clip(tmp_path / "footage/short.mp4", seconds=6)
     monkeypatch.setenv("PYTHONPATH", str(colours.ROOT))
     predict("--trainer.devices=2", "--trainer.accelerator=cpu", command=cli_process)
     assert pilotfish.open_run("run").events.source.tolist() == [CLIP] * 3 + ["short.mp4"] * 2
