@@ -166,7 +166,7 @@ class SourceResult:
             return layers[0]
         reviewed = self._replayed(layers, edits, self._last_id)
         ids = reviewed.ids_among(reviewed.tracks if hidden else reviewed.shown)
-        return list(_renumbered(chain(*layers), ids))
+        return sorted(_renumbered(chain(*layers), ids), key=lambda mask: mask.track_id)
 
     def near_misses(self) -> list[NearMiss]:
         """Those of the search that made this layer."""

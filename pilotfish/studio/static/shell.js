@@ -4,6 +4,16 @@ import { button, fill, h } from "./dom.js";
 import { alertOf, dialog, toast } from "./notices.js";
 
 const byId = (id) => document.getElementById(id);
+
+// News waits for the end of a click, which would be lost if its button were drawn again.
+let released;
+addEventListener("pointerdown", () => {
+  released = new Promise((done) => {
+    for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => setTimeout(done), { once: true });
+    setTimeout(done, 1000);
+  });
+}, true);
+
 let app, current, keys = [], version, beating;
 
 /**
@@ -101,6 +111,7 @@ export async function pulse() {
     const hasChanged = news.version !== version;
     if (hasChanged) await app.changed(news);
     version = news.version;
+    await released;
     if (hasChanged) update();
     else if (hasJobNews) current?.jobsChanged?.();
   } catch (error) {

@@ -8,10 +8,14 @@ const item = (title, text, ...rest) => h(".item", null, h("div", null, h("b", nu
 
 function open(element, offered, kinds) {
   const [files, formats] = [h(".panel"), h(".panel")];
+  let shown;
   fill(element, files, formats);
 
   async function update() {
     const { folder, names, tables } = await get("exports");
+    const state = JSON.stringify([names, tables, kinds.map(([kind]) => jobs.get(kind))]);
+    if (state === shown) return; // a button that is replaced under the pointer loses its click
+    shown = state;
     fill(files, h("h2", null, "Tables"), offered.filter(([name]) => tables.includes(name)).map(([name, text]) => item(name, text, download(name))));
     fill(formats, h("h2", null, "Other formats"), kinds.map(([kind, title, text]) => {
       const job = jobs.get(kind), make = () => post(`export/${kind}`).then(pulse);

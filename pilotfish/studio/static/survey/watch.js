@@ -31,7 +31,7 @@ class Watch {
     const seek = (frame) => this.seek(frame);
     this.timeline = new Timeline(this.source.frames, seek, (id) => this.choose(id), (card) => colourOf(card.id));
     this.plots = [new Plot(seek), new Plot(seek)];
-    [this.top, this.panel, this.plotRow] = [h(".bar"), h(".panel.side"), h(".plots", { hidden: true }, this.plots.map((plot) => plot.element))];
+    [this.top, this.panel, this.plotRow] = [h(".bar"), h(".panel.side"), h(".plots.blank", null, this.plots.map((plot) => plot.element))];
     fill(this.top, sourcePicker(name));
     fill(element, h(".column", null, this.top, this.viewer.element, this.isVideo && [this.timeline.element, this.plotRow]), this.panel);
     this.viewer.frame = number("frame") ?? this.card?.frame ?? this.source.effort.first_frame ?? 0;
@@ -85,8 +85,7 @@ class Watch {
     const series = this.isVideo && card && isShown(card) ? await get("series", { source: this.name, track: card.id }) : null;
     if (this.asked !== asked) return;
     this.series = series;
-    this.plotRow.hidden = !(series?.frame.length > 1);
-    if (this.plotRow.hidden) return;
+    if (this.plotRow.classList.toggle("blank", !(series?.frame.length > 1))) return;
     this.plots[0].showTail(series, card.beats);
     this.plots[1].showLength(series);
     this.point();
