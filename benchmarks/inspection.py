@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import torch
 from commands import Cost, evaluate, pilotfish
 
 from pilotfish.runs.segmentation import SegmentationRun
@@ -30,6 +31,15 @@ def filmed(work: Path, dive: Dive) -> Path:
 def segment(config: str, model: Path, video: Path, run: Path, *options: object) -> Cost:
     given = "--ckpt_path", model, "--data.source", video, "--output", run
     return pilotfish("predict", "--config", config, *given, *options)
+
+
+def in_first_format(model: Path, folder: Path) -> Path:
+    """A copy of the checkpoint that release 0.1.0 reads."""
+    checkpoint = torch.load(model / "checkpoints/last.ckpt", weights_only=True)
+    record = checkpoint["segmenter"]
+    del record["input_mean"], record["input_std"], record["network"]["init_args"]
+    torch.save(checkpoint | {"segmenter": record | {"format": 1}}, path := folder / "first.ckpt")
+    return path
 
 
 def events(work: Path, model: Path, dive: Dive) -> None:
@@ -60,7 +70,7 @@ def speed(work: Path, model: Path, dive: Dive, before: Path | None) -> None:
     print(f"segment.yaml, {dive.seconds / 30:g} s: {now}")
     if before:
         with chdir(before), patch.dict(os.environ, PYTHONPATH=str(before)):
-            earlier = segment("segment.yaml", model, short, runs / "before")
+            earlier = segment("segment.yaml", in_first_format(model, runs), short, runs / "before")
         ours, theirs = SegmentationRun(runs / "now"), SegmentationRun(runs / "before")
         frames = ours.masked_frames(short.stem)
         same = [(ours.mask(short.stem, n) == theirs.mask(short.stem, n)).mean() for n in frames]
